@@ -35,11 +35,14 @@ export const durationMs = numberWhere(
 );
 
 /** An options object: every entry is optional and any other key is refused. */
-export function options<const Entries extends v.ObjectEntries>(entries: Entries) {
+export function options<const Entries extends v.ObjectEntries>(
+  entries: Entries,
+): v.GenericSchema<unknown, { [Key in keyof Entries]?: v.InferOutput<Entries[Key]> }> {
   const known = Object.keys(entries).join(', ');
-  return v.partial(
-    v.strictObject(entries, (issue) => (issue.expected === 'never' ? known : 'an object of options')),
-  );
+  const optional = Object.entries(entries).map(([key, schema]) => [key, v.optional(schema)]);
+  return v.strictObject(Object.fromEntries(optional), (issue) =>
+    issue.expected === 'never' ? known : 'an object of options',
+  ) as never;
 }
 
 /** The checked and converted input. `where` names the call, as in `init()`. */
