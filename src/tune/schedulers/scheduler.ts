@@ -34,6 +34,8 @@ export interface ExperimentInfo {
   mode?: Mode;
   /** The experiment's seed, which a resume keeps. */
   seed: number;
+  /** In creation order and always up to date, the trials from before a resume included. */
+  readonly trials: readonly Trial[];
 }
 
 /** How a scheduler or a stopper starts, and how its state outlives the process. */
@@ -49,11 +51,7 @@ export interface Resumable {
   restore?(saved: unknown[]): void;
 }
 
-/**
- * Decides which trials run on. Every method is synchronous.
- *
- * A trial that fails or is interrupted restarts from its checkpoint, so an iteration can be reported twice.
- */
+/** Decides which trials run on. Every method is synchronous. An iteration that is run again is not shown again. */
 export interface Scheduler extends Resumable {
   /** A trial has been created, or is tried again after it had ended. Not repeated on resume. */
   onTrialAdd?(trial: Trial): void;
