@@ -1,0 +1,54 @@
+// Why a value cannot be encoded, and the path to it, which is gathered only while the stack unwinds.
+
+import { SerializationError } from '../common/errors.js';
+import { MAX_DEPTH } from './format.js';
+
+const STEPS_SHOWN_AT_EACH_END = 12;
+const KEY_CHARS_SHOWN = 80;
+
+export class Refusal {
+  private readonly reason: string;
+  private readonly cause: unknown;
+  private readonly stepsOutward: string[] = [];
+
+  constructor(reason: string, cause?: unknown) {
+    this.reason = reason;
+    this.cause = cause;
+  }
+
+  /** Adds a step to the path of a refusal. Anything else that was thrown passes unchanged. */
+  static within(thrown: unknown, step: string): unknown {
+    if (thrown instanceof Refusal) thrown.stepsOutward.push(step);
+    return thrown;
+  }
+
+  static withinKey(thrown: unknown, key: string | number): unknown {
+    const text = String(key).slice(0, KEY_CHARS_SHOWN);
+    if (/^[\p{L}_$][\p{L}\d_$]*$/u.test(text)) return Refusal.within(thrown, `.${text}`);
+    return Refusal.within(thrown, `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`);
+  }
+
+  toError(rootName: string): SerializationError {
+    const steps = this.stepsOutward.toReversed();
+    const hidden = steps.length - 2 * STEPS_SHOWN_AT_EACH_END;
+    if (hidden > 0) steps.splice(STEPS_SHOWN_AT_EACH_END, hidden, '…');
+    const options = this.cause === undefined ? undefined : { cause: this.cause };
+    return new SerializationError(`Cannot serialize ${rootName}${steps.join('')}: ${this.reason}`, options);
+  }
+}
+
+export function tooDeep(): Refusal {
+  return new Refusal(
+    `it is nested too deeply (the limit is ${MAX_DEPTH} levels). Flatten it, for example into an array.`,
+  );
+}
+
+export function tooLarge(limit: string): Refusal {
+  return new Refusal(
+    `the value is over the limit of ${limit}. Split it into several, or hold its data in typed arrays.`,
+  );
+}
+
+export function isStackOverflow(thrown: unknown): boolean {
+  return thrown instanceof RangeError && thrown.message === 'Maximum call stack size exceeded';
+}

@@ -1,0 +1,66 @@
+// Picks out the data in an error. An error must always travel, so what cannot is dropped, not refused.
+
+import { ERROR_CLASSES, HANDLE, isHandle, typeOf, visibleBytes, type Kind } from './kinds.js';
+import { registeredByPrototype } from './serializers.js';
+import { defineField, type Fields } from './shapes.js';
+
+/** Whether an object may go where it was found: the encoder knows about depth and cycles. */
+export type Fits = (object: object) => boolean;
+
+export interface ErrorField {
+  key: string;
+  value: unknown;
+  enumerable: boolean;
+}
+
+const DROPPED = Symbol('dropped');
+
+function isData(value: unknown, fits: Fits): boolean {
+  if (Object(value) !== value) return typeof value !== 'symbol';
+  const object = value as object;
+  try {
+    if (isHandle(object)) object[HANDLE]();
+    else if (!registeredByPrototype.has(Object.getPrototypeOf(object))) {
+      const { kind } = typeOf(object);
+      if (kind === 'opaque') return false;
+      if (kind === 'binary') visibleBytes(object as ArrayBufferView);
+    }
+    return fits(object);
+  } catch {
+    return false;
+  }
+}
+
+function dataAt(object: object, key: string, fits: Fits): unknown {
+  try {
+    const value = (object as Fields)[key];
+    return isData(value, fits) ? value : DROPPED;
+  } catch {
+    return DROPPED;
+  }
+}
+
+/** A shallow copy of a container without its members that are not data. An array gets holes for them. */
+export function salvage(object: object, kind: Kind, fits: Fits): object {
+  const travels = (value: unknown): boolean => isData(value, fits);
+  if (kind === 'map') return new Map([...(object as Map<unknown, unknown>)].filter((e) => e.every(travels)));
+  if (kind === 'set') return new Set([...(object as Set<unknown>)].filter(travels));
+  const copy = Array.isArray(object) ? new Array(object.length) : {};
+  for (const key of Object.keys(object)) {
+    const value = dataAt(object, key, fits);
+    if (value !== DROPPED) defineField(copy, key, value);
+  }
+  return copy;
+}
+
+/** An error's own fields, and the usual ones that it inherits from a class that the receiver lacks. */
+export function errorFields(error: object, className: string, fits: Fits): ErrorField[] {
+  const inherited = ERROR_CLASSES.get(className)?.prototype as Fields | undefined;
+  const fields = [];
+  for (const key of new Set([...Object.getOwnPropertyNames(error), 'name', 'message', 'stack', 'code'])) {
+    const value = dataAt(error, key, fits);
+    if (value === DROPPED || (!Object.hasOwn(error, key) && value === inherited?.[key])) continue;
+    fields.push({ key, value, enumerable: Object.prototype.propertyIsEnumerable.call(error, key) });
+  }
+  return fields;
+}

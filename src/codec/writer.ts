@@ -1,0 +1,189 @@
+// Writes primitives and raw bytes to a buffer that grows.
+
+import * as F from './format.js';
+import { tooLarge } from './refusal.js';
+
+/** Up to this length, a loop copies a string faster than a call into Node does. */
+const LOOP_MAX_CHARS = 40;
+/** A tag, a count and padding; or a tag and a float. */
+const HEADER_MAX_BYTES = 9;
+const GROWN_MIN_BYTES = 64 * 1024;
+/** V8 answers at once for a string that it stores as one byte a character. */
+const BEYOND_LATIN1 = /[\u0100-\uffff]/;
+
+const float = new Float64Array(1);
+const floatBytes = new Uint8Array(float.buffer);
+
+export class Writer {
+  /** The stream is `bytes[0..length)`. This is the scratch buffer whenever the stream fits there. */
+  bytes: Buffer;
+  length = 0;
+  private capacityBytes: number;
+  private readonly scratch: Buffer;
+  /** Fresh pages cost more than filling them, so a grown buffer is reused until it is collected. */
+  private grown: WeakRef<Buffer> | undefined;
+
+  constructor(scratch: Buffer) {
+    this.bytes = this.scratch = scratch;
+    this.capacityBytes = Math.min(scratch.length, F.MAX_STREAM_BYTES);
+  }
+
+  protected rewind(): void {
+    this.length = 0;
+    if (this.bytes !== this.scratch) this.moveTo(this.scratch);
+  }
+
+  /** Room is reserved for the worst case, so a stream may have left a scratch buffer that it fits. */
+  protected settle(): void {
+    if (this.bytes !== this.scratch && this.length <= this.scratch.length) this.moveTo(this.scratch);
+  }
+
+  private moveTo(buffer: Buffer): void {
+    this.bytes.copy(buffer, 0, 0, this.length);
+    this.bytes = buffer;
+    this.capacityBytes = Math.min(buffer.length, F.MAX_STREAM_BYTES);
+  }
+
+  private reserve(byteCount: number): void {
+    if (this.length + byteCount > this.capacityBytes) this.grow(this.length + byteCount);
+  }
+
+  private grow(neededBytes: number): void {
+    if (neededBytes > F.MAX_STREAM_BYTES) throw tooLarge('2 GB, not counting large typed arrays');
+    let buffer = this.grown?.deref();
+    if (buffer === undefined || buffer.length < neededBytes) {
+      // Pages that are never written cost nothing, while each move copies all that came before.
+      buffer = Buffer.allocUnsafeSlow(
+        Math.min(Math.max(neededBytes * 2, GROWN_MIN_BYTES), F.MAX_STREAM_BYTES),
+      );
+      this.grown = new WeakRef(buffer);
+    }
+    this.moveTo(buffer);
+  }
+
+  protected writeByte(byte: number): void {
+    this.reserve(1);
+    this.bytes[this.length++] = byte;
+  }
+
+  /** Writes a byte and then a count. */
+  protected writeHeader(tag: number, count: number): void {
+    this.reserve(HEADER_MAX_BYTES);
+    const bytes = this.bytes;
+    let at = this.length;
+    bytes[at++] = tag;
+    for (; count > 0x7f; count >>>= 7) bytes[at++] = (count & 0x7f) | 0x80;
+    bytes[at++] = count;
+    this.length = at;
+  }
+
+  protected writeBytes(source: Uint8Array): void {
+    this.reserve(source.length);
+    this.bytes.set(source, this.length);
+    this.length += source.length;
+  }
+
+  protected writeNumber(value: number): void {
+    this.reserve(HEADER_MAX_BYTES);
+    const bytes = this.bytes;
+    const at = this.length;
+    if (!isInt32(value)) {
+      bytes[at] = F.FLOAT64;
+      float[0] = value;
+      for (let i = 0; i < 8; i++) bytes[at + 1 + i] = floatBytes[i];
+      this.length = at + 9;
+    } else if (value >= 0 && value < F.INLINE_LIMIT) {
+      bytes[at] = value;
+      this.length = at + 1;
+    } else {
+      bytes[at] = F.INT32;
+      bytes[at + 1] = value;
+      bytes[at + 2] = value >> 8;
+      bytes[at + 3] = value >> 16;
+      bytes[at + 4] = value >> 24;
+      this.length = at + 5;
+    }
+  }
+
+  /** Writes the items untagged if all are numbers. Otherwise writes nothing and returns false. */
+  protected writeNumberArray(items: unknown[]): boolean {
+    const start = this.length;
+    const count = items.length;
+    this.writeHeader(F.INT32_ARRAY, count);
+    const first = this.length;
+    if (fillInt32(this.claim(count * 4), items, count)) return true;
+    this.length = first;
+    this.bytes[start] = F.FLOAT64_ARRAY;
+    if (fillFloat64(this.claim(count * 8), items, count)) return true;
+    this.length = start;
+    return false;
+  }
+
+  private claim(byteCount: number): DataView {
+    this.reserve(byteCount);
+    const view = new DataView(this.bytes.buffer, this.bytes.byteOffset + this.length, byteCount);
+    this.length += byteCount;
+    return view;
+  }
+
+  protected writeString(text: string): void {
+    const count = text.length;
+    if (count > LOOP_MAX_CHARS) return this.writeLongString(text);
+    this.reserve(1 + count);
+    const bytes = this.bytes;
+    let at = this.length;
+    bytes[at++] = F.SHORT_STRING + count;
+    for (let i = 0; i < count; i++) {
+      const unit = text.charCodeAt(i);
+      if (unit > 0xff) return this.writeUtf16(text);
+      bytes[at++] = unit;
+    }
+    this.length = at;
+  }
+
+  private writeLongString(text: string): void {
+    if (BEYOND_LATIN1.test(text)) return this.writeUtf16(text);
+    this.writeHeader(F.LATIN1_STRING, text.length);
+    this.reserve(text.length);
+    this.length += this.bytes.write(text, this.length, text.length, 'latin1');
+  }
+
+  /** UTF-16 rather than UTF-8: it is a plain copy both ways, and keeps lone surrogates. */
+  private writeUtf16(text: string): void {
+    const count = text.length;
+    this.writeHeader(F.UTF16_STRING, count);
+    if (this.length & 1) this.writeByte(0);
+    this.reserve(count * 2);
+    const bytes = this.bytes;
+    let at = this.length;
+    this.length = at + count * 2;
+    if (count > LOOP_MAX_CHARS) return void bytes.write(text, at, count * 2, 'utf16le');
+    for (let i = 0; i < count; i++) {
+      const unit = text.charCodeAt(i);
+      bytes[at++] = unit;
+      bytes[at++] = unit >> 8;
+    }
+  }
+}
+
+function isInt32(value: number): boolean {
+  return (value | 0) === value && (value !== 0 || 1 / value > 0);
+}
+
+function fillInt32(view: DataView, items: unknown[], count: number): boolean {
+  for (let i = 0; i < count; i++) {
+    const item = items[i];
+    if (typeof item !== 'number' || !isInt32(item)) return false;
+    view.setInt32(i * 4, item, true);
+  }
+  return true;
+}
+
+function fillFloat64(view: DataView, items: unknown[], count: number): boolean {
+  for (let i = 0; i < count; i++) {
+    const item = items[i];
+    if (typeof item !== 'number') return false;
+    view.setFloat64(i * 8, item, true);
+  }
+  return true;
+}
