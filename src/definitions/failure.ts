@@ -1,0 +1,13 @@
+// The one form of every error about a definition: which it is, where it is, what is wrong and what to do.
+import { DefinitionError } from '../common/errors.js';
+
+export const MOVE_IT =
+  'Define it at the top level of a module that has no side effects, import it from there, and pass what varies as arguments.';
+
+export function definitionError(
+  { name, site }: { name: string; site: string },
+  problemAndRemedy: string,
+  options?: ErrorOptions,
+): DefinitionError {
+  return new DefinitionError(`The definition of '${name}' at ${site} ${problemAndRemedy}`, options);
+}
