@@ -1,0 +1,56 @@
+// The multivariate tree-structured Parzen estimator (Bergstra et al., 2011): it suggests a point that is likely
+// among the best trials and unlikely among the rest.
+import { bestTrials, type Cube, type Row } from './cube.js';
+import { type ModelOptions, modelSearcher } from './model.js';
+import { ParzenDensity } from './parzen.js';
+import type { SearchContext, Searcher } from './searcher.js';
+
+const CANDIDATES = 16;
+const GOOD_SHARE = 0.12;
+const MAX_GOOD = 25;
+/** Bounds the cost of a suggestion. The latest trials are kept, since they lie where the search is now. */
+const MAX_REST = 200;
+const SPREAD_SHARE = 0.5;
+/** Divided by the number of trials, this is the narrowest kernel. */
+const LEAST_WIDTH = 2.5;
+const RANK_POWER = 2;
+
+export function tpe(options: ModelOptions = {}): Searcher {
+  return modelSearcher('tpe', options, propose);
+}
+
+function propose({ trials, random }: SearchContext, cube: Cube, ended: number[]): Row[] {
+  const best = bestTrials(trials, Math.min(MAX_GOOD, Math.ceil(GOOD_SHARE * ended.length)));
+  const goodRows = best.map((number) => cube.rows[number]);
+  // Running trials count among the rest, which spreads out a parallel batch. So do failed ones.
+  const restRows: Row[] = [];
+  for (let number = trials.length - 1; number >= 0 && restRows.length < MAX_REST; number--) {
+    if (!best.includes(number)) restRows.push(cube.rows[number]);
+  }
+
+  const bandwidths = cube.axes.map((_, axis) => bandwidth(cube, axis, goodRows, ended.length));
+  const rankWeights = best.map((_, rank) => (best.length - rank) ** RANK_POWER);
+  const good = new ParzenDensity(cube, goodRows, rankWeights, bandwidths);
+  const rest = new ParzenDensity(cube, restRows, Array(restRows.length).fill(1), bandwidths);
+
+  const candidates = Array.from({ length: CANDIDATES }, () => {
+    const row = good.sample(random);
+    return { row, merit: good.logAt(row) - rest.logAt(row) };
+  });
+  return candidates.sort((a, b) => b.merit - a.merit).map(({ row }) => row);
+}
+
+/** Narrow where the good trials agree and as evidence grows, but wide enough to reach the next step. */
+function bandwidth(cube: Cube, axis: number, goodRows: Row[], endedCount: number): number {
+  const { domain } = cube.axes[axis];
+  const positions = goodRows.map((row) => row[axis]).filter((position) => !Number.isNaN(position));
+  if (!domain || positions.length === 0) return 0.5;
+  const mean = positions.reduce((sum, x) => sum + x) / positions.length;
+  const spread = Math.sqrt(positions.reduce((sum, x) => sum + (x - mean) ** 2, 0) / positions.length);
+  const value = domain.fromUnit(mean);
+  const stepWidth = domain.toUnit(value + (domain.step ?? 0)) - domain.toUnit(value);
+  return Math.min(
+    0.5,
+    Math.max(Math.hypot(LEAST_WIDTH / endedCount, SPREAD_SHARE * spread), 0.4 * stepWidth),
+  );
+}
