@@ -6,7 +6,7 @@ import { ERROR_CLASSES } from './kinds.js';
 import { damaged, Reader } from './reader.js';
 import { isStackOverflow } from './refusal.js';
 import { registeredByName } from './serializers.js';
-import { EMPTY_SHAPE, setField, SHAPE_MAX_KEYS, shapeOf } from './shapes.js';
+import { cachedShape, EMPTY_SHAPE, setField, SHAPE_MAX_KEYS, shapeOf } from './shapes.js';
 import type { Fields, Shape, ValueSource } from './shapes.js';
 
 /** Supplies what travels beside a stream. What these throw reaches the caller of `decode` unchanged. */
@@ -43,8 +43,8 @@ class Decoder extends Reader implements ValueSource {
     } catch (thrown) {
       throw this.explain(thrown);
     }
-    if (flag > F.GRAPH || this.at !== end) throw damaged();
     this.close();
+    if (flag > F.GRAPH || this.at !== end) throw damaged();
     this.attachments = undefined;
     if (this.isGraph) this.objects = [];
     if (this.shapeCount > KEPT_SHAPES) this.shapes.length = KEPT_SHAPES;
@@ -65,13 +65,15 @@ class Decoder extends Reader implements ValueSource {
   read(): unknown {
     const tag = this.readByte();
     if (tag < F.SHORT_STRING) return tag;
-    if (tag < F.EARLY_SHAPE) return this.readLatin1(tag - F.SHORT_STRING);
+    if (tag < F.EARLY_SHAPE) return this.readPooled(tag - F.SHORT_STRING);
     if (tag >= F.FIRST_PLAIN_TAG && tag < F.NEW_SHAPE) return this.readPrimitive(tag);
     // A back reference may lie one level below the deepest object.
     if (this.depth++ > F.MAX_DEPTH) throw damaged();
     let value;
     if (tag <= F.LATE_SHAPE) value = this.readShape(tag).build(this);
     else if (tag === F.ARRAY) value = this.readArray();
+    else if (tag === F.MAP) value = this.readMap();
+    else if (tag === F.SET) value = this.readSet();
     else value = this.readOther(tag);
     this.depth--;
     return value;
@@ -84,25 +86,27 @@ class Decoder extends Reader implements ValueSource {
     if (tag === F.FALSE) return false;
     if (tag === F.NULL) return null;
     if (tag === F.UNDEFINED) return undefined;
-    if (tag === F.LATIN1_STRING) return this.readLatin1(this.readCount());
-    if (tag === F.UTF16_STRING) return this.readUtf16();
-    if (tag === F.BIGINT) return this.readBigInt();
-    throw damaged();
+    return tag === F.BIGINT ? this.readBigInt() : this.readString(tag);
   }
 
   private readShape(tag: number): Shape {
-    if (tag === F.NEW_SHAPE) return this.readNewShape();
+    if (tag === F.NEW_SHAPE) return (this.shapes[this.shapeCount++] = this.readNewShape());
     const number = tag === F.LATE_SHAPE ? this.readCount() : tag - F.EARLY_SHAPE;
     if (number >= this.shapeCount) throw damaged();
     return this.shapes[number];
   }
 
   private readNewShape(): Shape {
+    const slot = this.readCount();
     const count = this.readCount();
+    for (let way = 0; way < 2; way++) {
+      const shape = cachedShape(slot + way);
+      if (shape.keys.length === count && this.skipStrings(shape.keys)) return shape;
+    }
     if (count > SHAPE_MAX_KEYS) throw damaged();
-    const keys = new Array<string>(count);
-    for (let i = 0; i < count; i++) keys[i] = this.readKey();
-    return (this.shapes[this.shapeCount++] = shapeOf(keys));
+    const keys = [];
+    while (keys.length < count) keys.push(this.readString());
+    return shapeOf(keys);
   }
 
   private readArray(): unknown[] {
@@ -122,13 +126,9 @@ class Decoder extends Reader implements ValueSource {
       case F.FLOAT64_ARRAY:
         return this.number(this.readFloat64Array());
       case F.DICTIONARY:
-        return this.readProperties(this.number({}));
+        return this.readDictionary();
       case F.IRREGULAR_ARRAY:
         return this.readIrregularArray();
-      case F.MAP:
-        return this.readMap();
-      case F.SET:
-        return this.readSet();
       case F.DATE:
         return this.number(new Date(this.readNumber()));
       case F.REGEXP:
@@ -140,7 +140,7 @@ class Decoder extends Reader implements ValueSource {
       case F.RESIZABLE_BUFFER:
         return this.number(this.readResizableBuffer());
       case F.ERROR:
-        return this.readErrorFields(this.number(blankError(this.readKey())));
+        return this.readErrorFields(this.number(blankError(this.readString())));
       case F.REGISTERED:
         return this.readRegistered();
       case F.REGISTERED_ERROR:
@@ -151,16 +151,18 @@ class Decoder extends Reader implements ValueSource {
     throw damaged();
   }
 
-  private readProperties<T extends object>(target: T): T {
-    while (!this.atEnd()) setField(target as Fields, this.readString(), this.read());
-    return target;
+  private readDictionary(): Fields {
+    // With no prototype yet, no key is special, and V8 makes it a hash table from the start.
+    const object = this.number(Object.create(null));
+    while (!this.atEnd()) object[this.readString()] = this.read();
+    return Object.setPrototypeOf(object, Object.prototype);
   }
 
   private readIrregularArray(): unknown[] {
     const count = this.readCount();
     const array = this.number<unknown[]>([]);
     while (!this.atEnd()) array.push(this.read());
-    this.readProperties(array);
+    while (!this.atEnd()) setField(array, this.readString(), this.read());
     if (array.length < count) {
       // Setting the length would allocate room for every hole.
       array[count - 1] = undefined;
@@ -218,7 +220,7 @@ class Decoder extends Reader implements ValueSource {
 
   private readErrorFields(error: unknown): unknown {
     while (!this.atEnd()) {
-      const key = this.readKey();
+      const key = this.readString();
       const enumerable = this.readByte() === F.TRUE;
       // A registered class may freeze its errors, which then stay as it made them.
       const attributes = { value: this.read(), enumerable, writable: true, configurable: true };
@@ -238,7 +240,7 @@ class Decoder extends Reader implements ValueSource {
   }
 
   private readRegistered(): unknown {
-    const name = this.readKey();
+    const name = this.readString();
     const registration = registeredByName.get(name);
     if (!registration) {
       throw new SerializationError(

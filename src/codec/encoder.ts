@@ -1,20 +1,19 @@
 // Walks a value once and writes its stream. Large buffers and handles are listed beside the stream.
 
-import { keysAfter, mayHaveNamedKeys } from './arrays.js';
+import { ContainerWriter } from './containers.js';
 import * as F from './format.js';
 import { Identities } from './identity.js';
 import { detached, HANDLE, isHandle, prototypeChain, typeOf, unsupported, visibleBytes } from './kinds.js';
-import type { Handle, ValueType } from './kinds.js';
+import type { Handle, Kind, ValueType } from './kinds.js';
 import { isStackOverflow, Refusal, tooDeep } from './refusal.js';
-import { errorFields, salvage } from './salvage.js';
+import { errorFields, isData, salvage } from './salvage.js';
 import { registeredByPrototype, type Registration } from './serializers.js';
-import { EMPTY_SHAPE, SHAPE_MAX_KEYS, shapeOf, type Fields, type Shape } from './shapes.js';
-import { Writer } from './writer.js';
+import type { Fields } from './shapes.js';
 
-const UNTAGGED_MIN_ITEMS = 16;
-let lastStreamId = 0;
+/** A level inside an error takes more stack, and what lies deeper is dropped. */
+const ERROR_MAX_DEPTH = 1000;
 
-export class Encoder extends Writer {
+export class Encoder extends ContainerWriter {
   /** The visible bytes of each buffer or view of `BLOB_MIN_BYTES` or more, in order. They are not copies. */
   blobs: Uint8Array[] = [];
   /** The id of each handle, in order. */
@@ -23,26 +22,29 @@ export class Encoder extends Writer {
   handleObjects: Handle[] = [];
 
   private readonly identities = new Identities();
-  private streamId = 0;
-  private shapeCount = 0;
-  private lastShape = EMPTY_SHAPE;
   private depth = 0;
   private insideError = false;
   /** Objects that the receiver can make only after their contents, which so cannot refer back to them. */
   private unfinished: Set<object> | undefined;
+  /** Objects that lost something inside an error, and so may not also appear outside one. */
+  private altered: Set<object> | undefined;
+  private alterations = 0;
   private readonly fits = (object: object): boolean =>
-    this.depth < F.MAX_DEPTH / 4 && !this.unfinished?.has(object);
+    this.depth < ERROR_MAX_DEPTH && !this.unfinished?.has(object);
 
-  /** `rootName` starts the path in an error's message. */
+  /**
+   * `rootName` starts the path in an error's message.
+   * An array named `'arguments'` is taken for a call's own list, which has only items.
+   */
   encode(value: unknown, rootName: string): void {
     this.reset();
-    this.streamId = ++lastStreamId;
     try {
       this.writeByte(F.TREE);
-      this.write(value);
+      if (rootName === 'arguments' && Array.isArray(value) && this.begin(value)) this.writeArray(value, true);
+      else this.write(value);
       // Each has a fixed length, so it is empty once a getter has detached or shrunk its buffer.
       for (let i = 0; i < this.blobs.length; i++) if (this.blobs[i].length === 0) throw detached();
-      this.settle();
+      this.finish();
     } catch (thrown) {
       this.reset();
       const reason = isStackOverflow(thrown) ? tooDeep() : thrown;
@@ -57,12 +59,13 @@ export class Encoder extends Writer {
     this.identities.clear();
     if (this.blobs.length > 0) this.blobs = [];
     if (this.handles.length > 0) [this.handles, this.handleObjects] = [[], []];
-    this.shapeCount = this.depth = 0;
+    this.forgetShapes();
+    this.depth = 0;
     this.insideError = false;
-    this.unfinished = undefined;
+    this.unfinished = this.altered = undefined;
   }
 
-  private write(value: unknown): void {
+  protected write(value: unknown): void {
     if (typeof value === 'number') this.writeNumber(value);
     else if (typeof value === 'string') this.writeString(value);
     else if (typeof value === 'boolean') this.writeByte(value ? F.TRUE : F.FALSE);
@@ -70,10 +73,13 @@ export class Encoder extends Writer {
     else if (value === null) this.writeByte(F.NULL);
     else if (typeof value !== 'object' && typeof value !== 'function') this.writeRarePrimitive(value);
     else if (this.begin(value)) {
-      if (this.insideError) this.writeByType(value);
-      else if (isPlainArray(value)) this.writeArray(value);
-      else if (isPlainObject(value)) this.writeObject(value);
-      else this.writeByType(value);
+      const kind = plainKind(value) ?? this.writeUnlessContainer(value);
+      if (kind && this.insideError) this.writeSalvaged(value);
+      else if (kind === 'object') this.writeObject(value as Fields);
+      else if (kind === 'array') this.writeArray(value as unknown[], false);
+      else if (kind === 'map') this.writeMap(value as Map<unknown, unknown>);
+      else if (kind === 'set') this.writeSet(value as Set<unknown>);
+      else if (kind) throw unsupported(value);
       this.depth--;
     }
   }
@@ -94,79 +100,18 @@ export class Encoder extends Writer {
     if (this.unfinished?.has(object)) {
       throw new Refusal("it closes a cycle through a registered class. Leave it out of that class's state.");
     }
+    if (this.altered?.has(object)) {
+      if (!this.insideError)
+        throw new Refusal('it is not all plain data, which only an error may hold. Pass plain data.');
+      this.alterations++;
+    }
     this.bytes[0] = F.GRAPH;
     this.writeHeader(F.BACK_REFERENCE, number);
     return false;
   }
 
-  private writeObject(object: Fields): void {
-    const keys = Object.keys(object);
-    if (keys.length > SHAPE_MAX_KEYS) {
-      this.writeByte(F.DICTIONARY);
-      return this.writeProperties(object, keys);
-    }
-    const values = Object.values(object);
-    if (values.length !== keys.length)
-      throw new Refusal('one of its getters deletes a property. Pass a copy.');
-    this.writeShape(keys);
-    let i = 0;
-    try {
-      for (; i < values.length; i++) this.write(values[i]);
-    } catch (thrown) {
-      throw Refusal.withinKey(thrown, keys[i]);
-    }
-  }
-
-  private writeShape(keys: string[]): void {
-    const shape = this.lastShape.has(keys) ? this.lastShape : (this.lastShape = shapeOf(keys));
-    if (shape.streamId !== this.streamId) this.defineShape(shape);
-    else if (shape.number < F.INLINE_LIMIT) this.writeByte(F.EARLY_SHAPE + shape.number);
-    else this.writeHeader(F.LATE_SHAPE, shape.number);
-  }
-
-  private defineShape(shape: Shape): void {
-    shape.streamId = this.streamId;
-    shape.number = this.shapeCount++;
-    this.writeHeader(F.NEW_SHAPE, shape.keys.length);
-    for (const key of shape.keys) this.writeString(key);
-  }
-
-  private writeProperties(object: object, keys: string[]): void {
-    let i = 0;
-    try {
-      for (; i < keys.length; i++) {
-        this.writeString(keys[i]);
-        this.write((object as Fields)[keys[i]]);
-      }
-    } catch (thrown) {
-      throw Refusal.withinKey(thrown, keys[i]);
-    }
-    this.writeByte(F.END);
-  }
-
-  private writeArray(array: unknown[]): void {
-    const count = array.length;
-    if (looksNumeric(array) && !mayHaveNamedKeys(array) && this.writeNumberArray(array)) return;
-    const start = this.length;
-    this.writeHeader(F.ARRAY, count);
-    let i = 0;
-    try {
-      for (; i < count; i++) {
-        const item = array[i];
-        if (item === undefined && !(i in array)) break;
-        this.write(item);
-      }
-    } catch (thrown) {
-      throw Refusal.withinKey(thrown, i);
-    }
-    if (i < count || mayHaveNamedKeys(array)) {
-      this.bytes[start] = F.IRREGULAR_ARRAY;
-      this.writeByte(F.END);
-      this.writeProperties(array, keysAfter(array, i));
-    }
-  }
-
-  private writeByType(object: object): void {
+  /** Returns the kind of what it leaves unwritten, so that this frame is off the stack while that recurses. */
+  private writeUnlessContainer(object: object): Kind | void {
     if (isHandle(object)) return this.writeHandle(object);
     const type = typeOf(object);
     if (type.kind === 'error') return this.writeError(object, type);
@@ -186,45 +131,18 @@ export class Encoder extends Writer {
       case 'binary':
         return this.writeBinary(object as ArrayBuffer | ArrayBufferView, type);
     }
-    if (this.insideError) object = salvage(object, type.kind, this.fits);
-    else if (type.kind === 'instance' || type.kind === 'opaque') throw unsupported(object);
-    if (type.kind === 'map') this.writeMap(object as Map<unknown, unknown>);
-    else if (type.kind === 'set') this.writeSet(object as Set<unknown>);
-    else if (Array.isArray(object)) this.writeArray(object);
-    else this.writeObject(object as Fields);
+    return type.kind;
   }
 
-  private writeMap(map: Map<unknown, unknown>): void {
-    this.writeByte(F.MAP);
-    const values = map.values();
-    let index = 0;
-    for (const key of map.keys()) {
-      const value = values.next().value;
-      let isKeyWritten = false;
-      try {
-        this.write(key);
-        isKeyWritten = true;
-        this.write(value);
-      } catch (thrown) {
-        throw Refusal.within(thrown, mapStep(key, index, isKeyWritten));
-      }
-      index++;
-    }
-    this.writeByte(F.END);
-  }
-
-  private writeSet(set: Set<unknown>): void {
-    this.writeByte(F.SET);
-    let index = 0;
-    try {
-      for (const item of set) {
-        this.write(item);
-        index++;
-      }
-    } catch (thrown) {
-      throw Refusal.within(thrown, `.values()[${index}]`);
-    }
-    this.writeByte(F.END);
+  private writeSalvaged(object: object): void {
+    const alterationsBefore = this.alterations;
+    const { copy, isWhole } = salvage(object, this.fits);
+    if (!isWhole) this.alterations++;
+    if (copy instanceof Map) this.writeMap(copy);
+    else if (copy instanceof Set) this.writeSet(copy);
+    else if (Array.isArray(copy)) this.writeArray(copy, false);
+    else this.writeObject(copy as Fields);
+    if (this.alterations > alterationsBefore) (this.altered ??= new Set()).add(object);
   }
 
   private writeBinary(value: ArrayBuffer | ArrayBufferView, type: ValueType): void {
@@ -257,7 +175,7 @@ export class Encoder extends Writer {
       if (this.insideError) return false;
       throw new Refusal(`the encode function registered for ${name} threw. See this error's cause.`, error);
     }
-    if (this.insideError && (state === object || !(0 in salvage([state], 'array', this.fits)))) return false;
+    if (this.insideError && (state === object || !isData(state, this.fits))) return false;
     this.writeByte(tag);
     this.writeString(name);
     this.writeState(object, state, `<${name} state>`);
@@ -265,7 +183,7 @@ export class Encoder extends Writer {
   }
 
   private writeState(owner: object, state: unknown, step: string): void {
-    if (typeof state !== 'object') return this.write(state);
+    if (state === undefined) return this.write(state);
     (this.unfinished ??= new Set()).add(owner);
     try {
       this.write(state);
@@ -276,7 +194,7 @@ export class Encoder extends Writer {
   }
 
   private writeError(error: object, type: ValueType): void {
-    const wasInsideError = this.insideError;
+    const { insideError, alterations } = this;
     this.insideError = true;
     const prototype = Object.getPrototypeOf(error);
     const nearest = prototypeChain(prototype).find((link) => registeredByPrototype.has(link));
@@ -287,7 +205,7 @@ export class Encoder extends Writer {
       this.writeString(type.name);
     } else if (nearest === prototype) {
       // The serializer decides what its own class sends, but cannot be expected to restore these.
-      fields = fields.filter(({ key }) => key === 'stack' || key === 'cause');
+      fields = fields.filter(({ key }) => key === 'message' || key === 'stack' || key === 'cause');
     }
     for (const { key, enumerable, value } of fields) {
       this.writeString(key);
@@ -295,30 +213,14 @@ export class Encoder extends Writer {
       this.write(value);
     }
     this.writeByte(F.END);
-    this.insideError = wasInsideError;
+    this.insideError = insideError;
+    this.alterations = alterations;
   }
 }
 
-function isPlainArray(value: object): value is unknown[] {
-  return Array.isArray(value) && Object.getPrototypeOf(value) === Array.prototype;
-}
-
-function isPlainObject(value: object): value is Fields {
-  return !isHandle(value) && Object.getPrototypeOf(value) === Object.prototype;
-}
-
-/** Uses `at`, because V8 boxes a whole array of floats to index it where it also indexes other arrays. */
-function looksNumeric(array: unknown[]): boolean {
-  return (
-    array.length >= UNTAGGED_MIN_ITEMS &&
-    typeof array.at(0) === 'number' &&
-    typeof array.at(-1) === 'number' &&
-    typeof array.at(array.length >>> 1) === 'number'
-  );
-}
-
-function mapStep(key: unknown, index: number, isValue: boolean): string {
-  if (!isValue) return `.keys()[${index}]`;
-  if (typeof key === 'string') return `.get(${JSON.stringify(key.slice(0, 80))})`;
-  return typeof key === 'number' ? `.get(${key})` : `.values()[${index}]`;
+/** Recognizes the two commonest kinds at little cost. */
+function plainKind(value: object): Kind | undefined {
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype === Object.prototype) return isHandle(value) ? undefined : 'object';
+  return prototype === Array.prototype && Array.isArray(value) ? 'array' : undefined;
 }

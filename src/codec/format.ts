@@ -1,5 +1,8 @@
 // The stream's layout and limits: one flag byte, then one value, which is a tag and what follows it below.
 // Counts are LEB128 and other numbers little-endian. Objects are numbered in the order in which they begin.
+//
+// Copying short strings one by one is slow, so they are joined into pools, and each leaves only its length.
+// A pool is an inline string that is written once it is full: after the next NEXT_POOL tag, or after the value.
 
 /** Raise it with any change to this file: checkpoints store streams. */
 export const FORMAT_VERSION = 1;
@@ -11,13 +14,15 @@ export const MAX_STREAM_BYTES = 2 ** 31 - 1;
 export const MAX_OBJECTS = 16_000_000;
 export const MAX_DEPTH = 3500;
 
+export const POOL_MAX_CHARS = 1024;
+
 // The flag byte. Only a graph has back references, so only its decoder keeps a table of objects.
 export const TREE = 0;
 export const GRAPH = 1;
 
 // Three ranges of tags carry a number below INLINE_LIMIT. The first, from 0, is that integer itself.
 export const INLINE_LIMIT = 0x40;
-export const SHORT_STRING = 0x40; // + length; Latin-1 bytes
+export const SHORT_STRING = 0x40; // + length, in the pool
 export const EARLY_SHAPE = 0x80; // + shape number; a value for each key
 export const FIRST_PLAIN_TAG = 0xc0;
 
@@ -28,10 +33,12 @@ export const TRUE = 0xc3;
 export const INT32 = 0xc4;
 export const FLOAT64 = 0xc5;
 export const LATIN1_STRING = 0xc6; // length, bytes
-export const UTF16_STRING = 0xc7; // length, padding to an even offset, code units
-export const BIGINT = 0xc8; // a string of hexadecimal digits, after a minus sign if negative
+export const UTF16_STRING = 0xc7; // length, code units
+export const POOLED_STRING = 0xc8; // length, in the pool
+export const NEXT_POOL = 0xc9; // the last pool if any, the int32 distance on to the next, a pooled string
+export const BIGINT = 0xca; // a string of hexadecimal digits, after a minus sign if negative
 
-export const NEW_SHAPE = 0xd0; // count, keys, a value for each key; takes the next shape number
+export const NEW_SHAPE = 0xd0; // cache slot, count, inline keys, a value for each; takes the next shape number
 export const LATE_SHAPE = 0xd1; // shape number, a value for each key
 export const DICTIONARY = 0xd2; // properties: key and value in turn, then END
 export const ARRAY = 0xd3; // length, items

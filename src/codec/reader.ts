@@ -2,19 +2,13 @@
 
 import { SerializationError } from '../common/errors.js';
 import * as F from './format.js';
+import { unitAt } from './shapes.js';
 
-/**
- * Short strings are cut from one decoded stretch of the stream, which saves a call into Node for each.
- * A cut string may keep its stretch alive, so the stretch is small.
- */
-const WINDOW_BYTES = 1024;
-const WINDOWED_MAX_BYTES = 256;
+const { substring } = String.prototype;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 const float = new Float64Array(1);
 const floatBytes = new Uint8Array(float.buffer);
-/** Keys seen lately, by a hash of their bytes. V8 has interned them, so they compare and index quickly. */
-const recentKeys = new Array<string>(4096).fill('');
 
 export function damaged(cause?: unknown): SerializationError {
   return new SerializationError(
@@ -27,21 +21,25 @@ export class Reader {
   protected bytes = NO_BYTES;
   protected at = 0;
   protected end = 0;
-  private start = 0;
-  private latin1Window = '';
-  private latin1WindowStart = 0;
-  private utf16Window = '';
-  private utf16WindowStart = 0;
+  /** A string cut from the pool may keep all of it alive, which is why pools are small. */
+  private pool = '';
+  private poolChars = 0;
+  private poolOffset = 0;
+  /** Where the pool lies in the stream; 0 until there is one. */
+  private poolStart = 0;
+  private poolEnd = 0;
 
   protected open(bytes: Buffer, start: number, end: number): void {
     this.bytes = bytes;
-    this.at = this.start = this.latin1WindowStart = this.utf16WindowStart = start;
+    this.at = start;
     this.end = Math.min(end, bytes.length);
+    this.poolChars = this.poolOffset = this.poolStart = 0;
   }
 
   protected close(): void {
+    this.skipPool();
     this.bytes = NO_BYTES;
-    this.latin1Window = this.utf16Window = '';
+    this.pool = '';
   }
 
   /** Steps over so many bytes, and returns where they start. */
@@ -116,64 +114,61 @@ export class Reader {
     return new DataView(this.bytes.buffer, this.bytes.byteOffset + this.take(byteCount), byteCount);
   }
 
-  protected readString(): string {
-    const tag = this.readByte();
-    if (isShortString(tag)) return this.readLatin1(tag - F.SHORT_STRING);
-    if (tag === F.LATIN1_STRING) return this.readLatin1(this.readCount());
-    if (tag === F.UTF16_STRING) return this.readUtf16();
-    throw damaged();
-  }
-
-  protected readLatin1(count: number): string {
-    const at = this.take(count);
-    let offset = at - this.latin1WindowStart;
-    if (offset + count > this.latin1Window.length) {
-      if (count > WINDOWED_MAX_BYTES) return this.bytes.toString('latin1', at, at + count);
-      this.latin1Window = this.bytes.toString('latin1', at, Math.min(at + WINDOW_BYTES, this.end));
-      this.latin1WindowStart = at;
-      offset = 0;
+  protected readString(tag = this.readByte()): string {
+    if (tag === F.NEXT_POOL) {
+      this.loadPool();
+      tag = this.readByte();
     }
-    return this.latin1Window.substring(offset, offset + count);
+    if (tag >= F.SHORT_STRING && tag < F.EARLY_SHAPE) return this.readPooled(tag - F.SHORT_STRING);
+    return tag === F.POOLED_STRING ? this.readPooled(this.readCount()) : this.readInlineString(tag);
   }
 
-  protected readUtf16(): string {
-    const count = this.readCount();
-    this.take((this.at - this.start) & 1);
-    const at = this.take(count * 2);
-    let offset = (at - this.utf16WindowStart) >>> 1;
-    if (offset + count > this.utf16Window.length) {
-      if (count * 2 > WINDOWED_MAX_BYTES) return this.bytes.toString('utf16le', at, at + count * 2);
-      this.utf16Window = this.bytes.toString('utf16le', at, Math.min(at + WINDOW_BYTES, this.end));
-      this.utf16WindowStart = at;
-      offset = 0;
-    }
-    return this.utf16Window.substring(offset, offset + count);
+  protected readPooled(count: number): string {
+    const offset = this.poolOffset;
+    if (count > this.poolChars - offset) throw damaged();
+    return substring.call(this.pool, offset, (this.poolOffset = offset + count));
   }
 
-  /** Reads a string that is likely to have come before, in this stream or an earlier one. */
-  protected readKey(): string {
+  private readInlineString(tag: number): string {
+    if (tag === F.LATIN1_STRING) return this.bytes.toString('latin1', this.take(this.readCount()), this.at);
+    if (tag !== F.UTF16_STRING) throw damaged();
+    return this.bytes.toString('utf16le', this.take(this.readCount() * 2), this.at);
+  }
+
+  private loadPool(): void {
+    this.skipPool();
+    const distance = this.readInt32() >>> 0;
+    const resumeAt = this.take(distance);
+    this.poolStart = this.at;
+    this.pool = this.readInlineString(this.readByte());
+    this.poolEnd = this.at;
+    this.poolChars = this.pool.length;
+    this.poolOffset = 0;
+    this.at = resumeAt;
+  }
+
+  private skipPool(): void {
+    if (this.poolStart === 0) return;
+    if (this.at !== this.poolStart) throw damaged();
+    this.at = this.poolEnd;
+  }
+
+  /** Steps over short inline strings if they are exactly these, without making any. */
+  protected skipStrings(expected: readonly string[]): boolean {
     const bytes = this.bytes;
-    if (!isShortString(bytes[this.at])) return this.readString();
-    const count = this.readByte() - F.SHORT_STRING;
-    const at = this.take(count);
-    let hash = count;
-    for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + bytes[at + i]) | 0;
-    const slot = hash & (recentKeys.length - 1);
-    const key = recentKeys[slot];
-    if (key.length === count) {
-      let i = 0;
-      while (i < count && key.charCodeAt(i) === bytes[at + i]) i++;
-      if (i === count) return key;
+    let at = this.at;
+    for (let k = 0; k < expected.length; k++) {
+      const text = expected[k];
+      const count = text.length;
+      if (bytes[at++] !== F.LATIN1_STRING || bytes[at++] !== count || count > 0x7f) return false;
+      for (let i = 0; i < count; i++) if (bytes[at++] !== unitAt(text, i)) return false;
     }
-    return (recentKeys[slot] = bytes.toString('latin1', at, at + count));
+    this.at = at;
+    return true;
   }
 
   protected readBigInt(): bigint {
     const digits = this.readString();
     return digits[0] === '-' ? -BigInt(`0x${digits.slice(1)}`) : BigInt(`0x${digits}`);
   }
-}
-
-function isShortString(tag: number): boolean {
-  return tag >= F.SHORT_STRING && tag < F.EARLY_SHAPE;
 }

@@ -28,6 +28,16 @@ export class Refusal {
     return Refusal.within(thrown, `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`);
   }
 
+  /** `step` counts keys and values in turn. */
+  static withinMap(thrown: unknown, keys: unknown[], step: number): unknown {
+    const index = step >> 1;
+    const key = keys[index];
+    if (step % 2 === 0) return Refusal.within(thrown, `.keys()[${index}]`);
+    if (typeof key === 'string')
+      return Refusal.within(thrown, `.get(${JSON.stringify(key.slice(0, KEY_CHARS_SHOWN))})`);
+    return Refusal.within(thrown, typeof key === 'number' ? `.get(${key})` : `.values()[${index}]`);
+  }
+
   toError(rootName: string): SerializationError {
     const steps = this.stepsOutward.toReversed();
     const hidden = steps.length - 2 * STEPS_SHOWN_AT_EACH_END;

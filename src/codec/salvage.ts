@@ -1,6 +1,6 @@
 // Picks out the data in an error. An error must always travel, so what cannot is dropped, not refused.
 
-import { ERROR_CLASSES, HANDLE, isHandle, typeOf, visibleBytes, type Kind } from './kinds.js';
+import { ERROR_CLASSES, HANDLE, isHandle, typeOf, types, visibleBytes } from './kinds.js';
 import { registeredByPrototype } from './serializers.js';
 import { defineField, type Fields } from './shapes.js';
 
@@ -15,14 +15,15 @@ export interface ErrorField {
 
 const DROPPED = Symbol('dropped');
 
-function isData(value: unknown, fits: Fits): boolean {
+export function isData(value: unknown, fits: Fits): boolean {
   if (Object(value) !== value) return typeof value !== 'symbol';
   const object = value as object;
   try {
-    if (isHandle(object)) object[HANDLE]();
-    else if (!registeredByPrototype.has(Object.getPrototypeOf(object))) {
+    if (isHandle(object)) return typeof object[HANDLE]().id === 'number' && fits(object);
+    if (!registeredByPrototype.has(Object.getPrototypeOf(object))) {
       const { kind } = typeOf(object);
       if (kind === 'opaque') return false;
+      if (types.isProxy(object)) Object.keys(object);
       if (kind === 'binary') visibleBytes(object as ArrayBufferView);
     }
     return fits(object);
@@ -41,16 +42,23 @@ function dataAt(object: object, key: string, fits: Fits): unknown {
 }
 
 /** A shallow copy of a container without its members that are not data. An array gets holes for them. */
-export function salvage(object: object, kind: Kind, fits: Fits): object {
-  const travels = (value: unknown): boolean => isData(value, fits);
-  if (kind === 'map') return new Map([...(object as Map<unknown, unknown>)].filter((e) => e.every(travels)));
-  if (kind === 'set') return new Set([...(object as Set<unknown>)].filter(travels));
-  const copy = Array.isArray(object) ? new Array(object.length) : {};
-  for (const key of Object.keys(object)) {
-    const value = dataAt(object, key, fits);
-    if (value !== DROPPED) defineField(copy, key, value);
+export function salvage(object: object, fits: Fits): { copy: object; isWhole: boolean } {
+  const { kind } = typeOf(object);
+  let isWhole = kind !== 'instance';
+  const keeps = (value: unknown): boolean => isData(value, fits) || (isWhole = false);
+  let copy;
+  if (types.isMap(object))
+    copy = new Map([...Map.prototype.entries.call(object)].filter((e) => e.every(keeps)));
+  else if (types.isSet(object)) copy = new Set([...Set.prototype.values.call(object)].filter(keeps));
+  else {
+    copy = Array.isArray(object) ? new Array(object.length) : {};
+    for (const key of Object.keys(object)) {
+      const value = dataAt(object, key, fits);
+      if (value === DROPPED) isWhole = false;
+      else defineField(copy, key, value);
+    }
   }
-  return copy;
+  return { copy, isWhole };
 }
 
 /** An error's own fields, and the usual ones that it inherits from a class that the receiver lacks. */

@@ -17,13 +17,16 @@ export interface ValueSource {
 
 export class Shape {
   readonly keys: readonly string[];
+  /** Where in the cache it belongs. A stream carries this as a hint to the receiver. */
+  readonly slot: number;
   /** The stream that last defined this shape, and its number there. */
   streamId = 0;
   number = 0;
   build: (this: Shape, source: ValueSource) => Fields = buildByKey;
   builtObjects = 0;
 
-  constructor(keys: readonly string[]) {
+  constructor(keys: readonly string[], slot: number) {
+    this.slot = slot;
     this.keys = keys;
   }
 
@@ -35,17 +38,29 @@ export class Shape {
   }
 }
 
-export const EMPTY_SHAPE = new Shape([]);
+export const EMPTY_SHAPE = new Shape([], 0);
 const cache = new Array<Shape>(CACHED_SHAPES).fill(EMPTY_SHAPE);
+
+const { charCodeAt } = String.prototype;
+
+/** `text.charCodeAt` is looked up anew for each character once V8 has seen a few kinds of string. */
+export function unitAt(text: string, index: number): number {
+  return charCodeAt.call(text, index);
+}
+
+/** Any slot gives some shape, which the caller must check. */
+export function cachedShape(slot: number): Shape {
+  return cache[slot & (CACHED_SHAPES - 1)];
+}
 
 /** Each hash has two slots, so that two shapes that collide do not keep evicting each other. */
 export function shapeOf(keys: readonly string[]): Shape {
   let hash = keys.length;
   for (const key of keys) {
     const last = key.length - 1;
-    if (last >= CACHED_KEY_MAX_CHARS) return new Shape(keys);
+    if (last >= CACHED_KEY_MAX_CHARS) return new Shape(keys, 0);
     if (last < 0) continue;
-    const sample = key.charCodeAt(0) ^ (key.charCodeAt(last >> 1) << 7) ^ (key.charCodeAt(last) << 14);
+    const sample = unitAt(key, 0) ^ (unitAt(key, last >> 1) << 7) ^ (unitAt(key, last) << 14);
     hash = Math.imul(hash ^ sample ^ (last << 21), 0x9e3779b1);
     hash ^= hash >>> 15;
   }
@@ -53,7 +68,7 @@ export function shapeOf(keys: readonly string[]): Shape {
   if (cache[slot].has(keys)) return cache[slot];
   if (cache[slot + 1].has(keys)) return cache[slot + 1];
   cache[slot + 1] = cache[slot];
-  return (cache[slot] = new Shape(keys));
+  return (cache[slot] = new Shape(keys, slot));
 }
 
 export function defineField(target: object, key: string, value: unknown, enumerable = true): void {
@@ -61,9 +76,9 @@ export function defineField(target: object, key: string, value: unknown, enumera
 }
 
 /** Assignment to an inherited key would run its setter (`__proto__`), or fail on a frozen prototype. */
-export function setField(target: Fields, key: string, value: unknown): void {
+export function setField(target: object, key: string, value: unknown): void {
   if (key in target) defineField(target, key, value);
-  else target[key] = value;
+  else (target as Fields)[key] = value;
 }
 
 function buildByKey(this: Shape, source: ValueSource): Fields {

@@ -2,11 +2,14 @@
 
 import * as F from './format.js';
 import { tooLarge } from './refusal.js';
+import { unitAt } from './shapes.js';
 
 /** Up to this length, a loop copies a string faster than a call into Node does. */
-const LOOP_MAX_CHARS = 40;
-/** A tag, a count and padding; or a tag and a float. */
-const HEADER_MAX_BYTES = 9;
+const LOOP_MAX_CHARS = 24;
+const POOLED_MAX_CHARS = 256;
+/** A pool costs about as much as this many inline strings. */
+const INLINE_STRINGS = 2;
+const NUMBER_MAX_BYTES = 9;
 const GROWN_MIN_BYTES = 64 * 1024;
 /** V8 answers at once for a string that it stores as one byte a character. */
 const BEYOND_LATIN1 = /[\u0100-\uffff]/;
@@ -22,6 +25,11 @@ export class Writer {
   private readonly scratch: Buffer;
   /** Fresh pages cost more than filling them, so a grown buffer is reused until it is collected. */
   private grown: WeakRef<Buffer> | undefined;
+  private inlineStrings = 0;
+  private pool = '';
+  /** -1 until a pool is begun. */
+  private poolRoomChars = -1;
+  private poolLinkAt = 0;
 
   constructor(scratch: Buffer) {
     this.bytes = this.scratch = scratch;
@@ -29,12 +37,15 @@ export class Writer {
   }
 
   protected rewind(): void {
-    this.length = 0;
+    this.length = this.inlineStrings = this.poolLinkAt = 0;
+    this.pool = '';
+    this.poolRoomChars = -1;
     if (this.bytes !== this.scratch) this.moveTo(this.scratch);
   }
 
-  /** Room is reserved for the worst case, so a stream may have left a scratch buffer that it fits. */
-  protected settle(): void {
+  protected finish(): void {
+    this.flushPool();
+    // Room is reserved for the worst case, so a stream may have left a scratch buffer that it fits.
     if (this.bytes !== this.scratch && this.length <= this.scratch.length) this.moveTo(this.scratch);
   }
 
@@ -66,15 +77,14 @@ export class Writer {
     this.bytes[this.length++] = byte;
   }
 
-  /** Writes a byte and then a count. */
   protected writeHeader(tag: number, count: number): void {
-    this.reserve(HEADER_MAX_BYTES);
-    const bytes = this.bytes;
-    let at = this.length;
-    bytes[at++] = tag;
-    for (; count > 0x7f; count >>>= 7) bytes[at++] = (count & 0x7f) | 0x80;
-    bytes[at++] = count;
-    this.length = at;
+    this.writeByte(tag);
+    this.writeCount(count);
+  }
+
+  protected writeCount(count: number): void {
+    for (; count > 0x7f; count >>>= 7) this.writeByte((count & 0x7f) | 0x80);
+    this.writeByte(count);
   }
 
   protected writeBytes(source: Uint8Array): void {
@@ -84,7 +94,7 @@ export class Writer {
   }
 
   protected writeNumber(value: number): void {
-    this.reserve(HEADER_MAX_BYTES);
+    this.reserve(NUMBER_MAX_BYTES);
     const bytes = this.bytes;
     const at = this.length;
     if (!isInt32(value)) {
@@ -128,41 +138,57 @@ export class Writer {
 
   protected writeString(text: string): void {
     const count = text.length;
-    if (count > LOOP_MAX_CHARS) return this.writeLongString(text);
-    this.reserve(1 + count);
+    if (count > POOLED_MAX_CHARS) return this.writeInlineString(text);
+    if (count > this.poolRoomChars) {
+      if (this.inlineStrings++ < INLINE_STRINGS) return this.writeInlineString(text);
+      this.beginPool();
+    }
+    this.pool += text;
+    this.poolRoomChars -= count;
+    if (count < F.INLINE_LIMIT) this.writeByte(F.SHORT_STRING + count);
+    else this.writeHeader(F.POOLED_STRING, count);
+  }
+
+  private beginPool(): void {
+    this.writeByte(F.NEXT_POOL);
+    this.flushPool();
+    this.reserve(4);
+    this.poolLinkAt = this.length;
+    this.length += 4;
+    this.poolRoomChars = F.POOL_MAX_CHARS;
+  }
+
+  private flushPool(): void {
+    if (this.poolLinkAt === 0) return;
+    this.bytes.writeInt32LE(this.length - this.poolLinkAt - 4, this.poolLinkAt);
+    this.writeInlineString(this.pool);
+    this.pool = '';
+  }
+
+  /** Latin-1 or UTF-16 rather than UTF-8: they are plain copies both ways, and keep lone surrogates. */
+  protected writeInlineString(text: string): void {
+    const count = text.length;
+    if (count <= LOOP_MAX_CHARS && this.writeShortLatin1(text, count)) return;
+    const isWide = BEYOND_LATIN1.test(text);
+    const byteCount = isWide ? count * 2 : count;
+    this.writeHeader(isWide ? F.UTF16_STRING : F.LATIN1_STRING, count);
+    this.reserve(byteCount);
+    this.length += this.bytes.write(text, this.length, byteCount, isWide ? 'utf16le' : 'latin1');
+  }
+
+  private writeShortLatin1(text: string, count: number): boolean {
+    this.reserve(2 + count);
     const bytes = this.bytes;
     let at = this.length;
-    bytes[at++] = F.SHORT_STRING + count;
+    bytes[at++] = F.LATIN1_STRING;
+    bytes[at++] = count;
     for (let i = 0; i < count; i++) {
-      const unit = text.charCodeAt(i);
-      if (unit > 0xff) return this.writeUtf16(text);
+      const unit = unitAt(text, i);
+      if (unit > 0xff) return false;
       bytes[at++] = unit;
     }
     this.length = at;
-  }
-
-  private writeLongString(text: string): void {
-    if (BEYOND_LATIN1.test(text)) return this.writeUtf16(text);
-    this.writeHeader(F.LATIN1_STRING, text.length);
-    this.reserve(text.length);
-    this.length += this.bytes.write(text, this.length, text.length, 'latin1');
-  }
-
-  /** UTF-16 rather than UTF-8: it is a plain copy both ways, and keeps lone surrogates. */
-  private writeUtf16(text: string): void {
-    const count = text.length;
-    this.writeHeader(F.UTF16_STRING, count);
-    if (this.length & 1) this.writeByte(0);
-    this.reserve(count * 2);
-    const bytes = this.bytes;
-    let at = this.length;
-    this.length = at + count * 2;
-    if (count > LOOP_MAX_CHARS) return void bytes.write(text, at, count * 2, 'utf16le');
-    for (let i = 0; i < count; i++) {
-      const unit = text.charCodeAt(i);
-      bytes[at++] = unit;
-      bytes[at++] = unit >> 8;
-    }
+    return true;
   }
 }
 

@@ -1,0 +1,145 @@
+// Writes plain objects, arrays, maps and sets. The catch blocks here build the path in a refusal.
+
+import * as F from './format.js';
+import { inspect } from './kinds.js';
+import { Refusal } from './refusal.js';
+import { EMPTY_SHAPE, SHAPE_MAX_KEYS, shapeOf, type Fields, type Shape } from './shapes.js';
+import { Writer } from './writer.js';
+
+const UNTAGGED_MIN_ITEMS = 16;
+/** An array that is longer is sparse, or too large for a stream of floats. */
+const UNTAGGED_MAX_ITEMS = 2 ** 27;
+/** Below this length, listing an array's keys costs less than `inspect` does. */
+const INSPECTED_MIN_ITEMS = 128;
+const NO_ITEMS = { maxArrayLength: 0, depth: 0, customInspect: false, showHidden: false, colors: false };
+
+let lastStreamId = 0;
+
+export abstract class ContainerWriter extends Writer {
+  /** 0 until the stream defines a shape. */
+  private streamId = 0;
+  private shapeCount = 0;
+  private lastShape = EMPTY_SHAPE;
+
+  protected abstract write(value: unknown): void;
+
+  protected forgetShapes(): void {
+    this.streamId = this.shapeCount = 0;
+  }
+
+  protected writeObject(object: Fields): void {
+    const keys = Object.keys(object);
+    if (keys.length > SHAPE_MAX_KEYS) return this.writeProperties(F.DICTIONARY, object, keys);
+    const values = Object.values(object);
+    // A getter has deleted a property.
+    if (values.length !== keys.length) return this.writeProperties(F.DICTIONARY, object, Object.keys(object));
+    this.writeShape(keys);
+    let i = 0;
+    try {
+      for (; i < values.length; i++) this.write(values[i]);
+    } catch (thrown) {
+      throw Refusal.withinKey(thrown, keys[i]);
+    }
+  }
+
+  private writeShape(keys: string[]): void {
+    const shape = this.lastShape.has(keys) ? this.lastShape : (this.lastShape = shapeOf(keys));
+    if (this.streamId === 0) this.streamId = ++lastStreamId;
+    if (shape.streamId !== this.streamId) this.defineShape(shape);
+    else if (shape.number < F.INLINE_LIMIT) this.writeByte(F.EARLY_SHAPE + shape.number);
+    else this.writeHeader(F.LATE_SHAPE, shape.number);
+  }
+
+  private defineShape(shape: Shape): void {
+    shape.streamId = this.streamId;
+    shape.number = this.shapeCount++;
+    this.writeHeader(F.NEW_SHAPE, shape.slot);
+    this.writeCount(shape.keys.length);
+    for (const key of shape.keys) this.writeInlineString(key);
+  }
+
+  private writeProperties(firstTag: number, object: object, keys: string[]): void {
+    this.writeByte(firstTag);
+    let i = 0;
+    try {
+      for (; i < keys.length; i++) {
+        this.writeString(keys[i]);
+        this.write((object as Fields)[keys[i]]);
+      }
+    } catch (thrown) {
+      throw Refusal.withinKey(thrown, keys[i]);
+    }
+    this.writeByte(F.END);
+  }
+
+  /** `isBare` vouches that the array has no named properties, which are costly to look for. */
+  protected writeArray(array: unknown[], isBare: boolean): void {
+    const count = array.length;
+    if (looksNumeric(array) && !mayHaveNamedKeys(array) && this.writeNumberArray(array)) return;
+    const start = this.length;
+    this.writeHeader(F.ARRAY, count);
+    let i = 0;
+    try {
+      for (; i < count; i++) {
+        const item = array[i];
+        if (item === undefined && !(i in array)) break;
+        this.write(item);
+      }
+    } catch (thrown) {
+      throw Refusal.withinKey(thrown, i);
+    }
+    if (i < count || (!isBare && mayHaveNamedKeys(array))) {
+      this.bytes[start] = F.IRREGULAR_ARRAY;
+      this.writeProperties(F.END, array, keysAfter(array, i));
+    }
+  }
+
+  // Maps and sets are listed first, so that a getter that adds to one cannot make the walk endless.
+  protected writeMap(map: Map<unknown, unknown>): void {
+    const keys = [...map.keys()];
+    const values = [...map.values()];
+    this.writeByte(F.MAP);
+    let step = 0;
+    try {
+      for (; step < 2 * keys.length; step++) this.write((step & 1 ? values : keys)[step >> 1]);
+    } catch (thrown) {
+      throw Refusal.withinMap(thrown, keys, step);
+    }
+    this.writeByte(F.END);
+  }
+
+  protected writeSet(set: Set<unknown>): void {
+    const items = [...set];
+    this.writeByte(F.SET);
+    let i = 0;
+    try {
+      for (; i < items.length; i++) this.write(items[i]);
+    } catch (thrown) {
+      throw Refusal.within(thrown, `.values()[${i}]`);
+    }
+    this.writeByte(F.END);
+  }
+}
+
+/** Uses `at`, because V8 boxes a whole array of floats to index it where it also indexes other arrays. */
+function looksNumeric(array: unknown[]): boolean {
+  return (
+    array.length >= UNTAGGED_MIN_ITEMS &&
+    array.length <= UNTAGGED_MAX_ITEMS &&
+    typeof array.at(0) === 'number' &&
+    typeof array.at(-1) === 'number' &&
+    typeof array.at(array.length >>> 1) === 'number'
+  );
+}
+
+/** For an array with no holes. A false alarm costs only time. */
+function mayHaveNamedKeys(array: unknown[]): boolean {
+  if (array.length < INSPECTED_MIN_ITEMS) return Object.keys(array).length !== array.length;
+  // `inspect` is the one public way to V8's list of keys that skips indexes.
+  return inspect(array, NO_ITEMS) !== `[ ... ${array.length} more items ]`;
+}
+
+/** The keys of an array other than its first `itemCount` indexes. */
+function keysAfter(array: unknown[], itemCount: number): string[] {
+  return Object.keys(array).filter((key) => !(Number(key) < itemCount && String(Number(key) >>> 0) === key));
+}
