@@ -1,5 +1,5 @@
 // Writes each trial's params.json, result.json, progress.csv and error.txt, as Ray Tune's readers expect them.
-import { rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import type { Logger, Trial } from '../types.js';
@@ -34,9 +34,10 @@ function resultFiles(trial: Trial, csv: CsvFile): TrialLog {
         writeFileSync(join(directory, 'params.json'), `${JSON.stringify(toPlain(config), null, 2)}\n`);
       }
       if (!written || error !== written.error) {
+        const path = join(directory, 'error.txt');
         // Unlike `stack`, inspect shows the error's fields and its cause.
-        if (error) writeFileSync(join(directory, 'error.txt'), `${inspect(error, { depth: 4 })}\n`);
-        else rmSync(join(directory, 'error.txt'), { force: true });
+        if (error) writeFileSync(path, `${inspect(error, { depth: 4 })}\n`);
+        else if (existsSync(path)) rmSync(path);
       }
       written = { config, error };
     },
