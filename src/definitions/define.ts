@@ -1,5 +1,5 @@
 // Records where a task or an actor is defined, and describes it so that a worker can find it.
-import { definitionError, MOVE_IT } from './failure.js';
+import { definitionError, inTestFile, MOVE_IT } from './failure.js';
 import { fingerprintOf, formatOf, moduleKey, placeAt, queryOf, type Fingerprint } from './places.js';
 import { checksum, mainScript, projectRoot, rememberSource } from './sources.js';
 import { captureFrames, isModuleBody, isUserFrame, pathOf, siteOf, type Frame } from './stack.js';
@@ -63,10 +63,12 @@ export function define(value: Function, name: string = value.name || 'anonymous'
 function register(stack: Frame[], made: Made): Registration | undefined {
   const depth = stack.findIndex(isModuleBody);
   const body = stack[depth];
-  const source = body && rememberSource(pathOf(body));
+  if (!body) return undefined;
+  const frames = [...stack.slice(0, depth).filter(isUserFrame), body];
+  // mobula's modules may define for themselves, but the worker's script, below a running task, defines nothing.
+  const source = (frames.length === 1 || isUserFrame(body)) && rememberSource(pathOf(body));
   if (!source) return undefined;
 
-  const frames = [...stack.slice(0, depth).filter(isUserFrame), body];
   for (const frame of frames) if (isAbsolute(pathOf(frame))) rememberSource(pathOf(frame));
   const module = moduleKey(source.realPath, queryOf(body));
   const place = placeAt(module, frames);
@@ -79,10 +81,7 @@ function describe({ module, place, ordinal, afterStart }: Registration, made: Ma
   const site = siteOf(place.frames[0]);
   const body = place.frames.at(-1)!;
   const source = state.sources.get(pathOf(body))!;
-  if (source.isTestFile) {
-    const problem = `is made by the test file ${pathOf(body)}, which a worker cannot import without running its tests.`;
-    throw definitionError({ name, site }, `${problem} ${MOVE_IT}`);
-  }
+  if (source.isTestFile) throw definitionError({ name, site }, inTestFile(pathOf(body)));
 
   const root = (state.root ??= projectRoot());
   const files = [...new Set(place.frames.map(pathOf))].flatMap((path) => {

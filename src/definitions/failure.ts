@@ -4,6 +4,10 @@ import { DefinitionError } from '../common/errors.js';
 export const MOVE_IT =
   'Define it at the top level of a module that has no side effects, import it from there, and pass what varies as arguments.';
 
+export function inTestFile(path: string): string {
+  return `is made by the test file ${path}, which a worker cannot import without running its tests. ${MOVE_IT}`;
+}
+
 export function definitionError(
   { name, site }: { name: string; site: string },
   problemAndRemedy: string,

@@ -1,6 +1,6 @@
 // In a worker: imports the module that makes a definition, as far as its `init()`, and finds the definition.
 import type { DefinitionId } from './define.js';
-import { definitionError, MOVE_IT } from './failure.js';
+import { definitionError, inTestFile, MOVE_IT } from './failure.js';
 import { findMade, moduleKey, queryOf } from './places.js';
 import { findSource } from './sources.js';
 import { captureFrames, chainOf, isModuleBody, isUserFrame, pathOf, siteOf } from './stack.js';
@@ -20,6 +20,9 @@ const NEEDS_LOADER = new Set([
   'ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX',
   'ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING',
 ]);
+const UNRESOLVED = new Set(['ERR_MODULE_NOT_FOUND', 'ERR_UNSUPPORTED_DIR_IMPORT']);
+/** From a test file that the driver did not know for one. */
+const NEEDS_TEST_RUNNER = /^(describe|context|suite|it|test|(before|after)(Each|All)?) is not defined/;
 
 export interface LoadContext {
   nodeId: string;
@@ -37,6 +40,8 @@ export async function loadDefinition(id: DefinitionId, context: LoadContext): Pr
   const path = resolve(root, id.module.path);
   const module = moduleKey(findSource(path)!.realPath, id.module.query);
   const initSite = await loadOnce(module, path, id).catch((error: unknown) => {
+    if (error instanceof ReferenceError && NEEDS_TEST_RUNNER.test(error.message))
+      throw definitionError(id, inTestFile(path), { cause: error });
     throw needsLoader(error, id) ? loaderError(id, path, error) : error;
   });
   checkFiles(id, root, context.nodeId); // An edit may have raced with the import.
@@ -51,15 +56,14 @@ export async function loadDefinition(id: DefinitionId, context: LoadContext): Pr
  * and returns a promise that never settles, so that the rest of the script runs only in the driver.
  */
 export function endLoad(): Promise<never> | undefined {
-  const stack = captureFrames(endLoad);
-  const frames = stack.filter(isUserFrame);
+  const frames = captureFrames(endLoad).filter(isUserFrame);
   if (!state.isWorker) {
     state.startChain ??= chainOf(frames);
     return undefined;
   }
 
   // An async main() that nobody awaits reaches init() after its import has ended, by the calls that it did in the driver.
-  const bodies = stack.filter(isModuleBody);
+  const bodies = frames.filter(isModuleBody);
   const isStraggler = bodies.length === 0 && chainOf(frames) === state.startChain;
   if (!isStraggler) {
     if (!state.finishLoad) return undefined;
@@ -154,11 +158,14 @@ function whyNotFound(reason: 'absent' | 'different', path: string, initSite: str
 }
 
 /** Whether the import failed only because the driver has a compiler that this worker lacks. */
-function needsLoader(error: unknown, id: DefinitionId): boolean {
-  const { code = '', url } = Object(error) as { code?: string; url?: string };
+function needsLoader(error: unknown, { module }: DefinitionId): boolean {
+  const { code = '', message = '', url } = Object(error) as { code?: string; message?: string; url?: string };
   if (NEEDS_LOADER.has(code)) return true;
-  // A runner also resolves './x' and './x.js' to x.ts. A missing package has no url.
-  return id.module.format === 'wrapped' && code === 'ERR_MODULE_NOT_FOUND' && url !== undefined;
+  if (module.format !== 'wrapped' && !/\.[cm]?tsx?$/.test(module.path)) return false;
+  // The driver parsed these very bytes, and resolved './x' or './x.js' to x.ts. A missing package has no url.
+  return (
+    (error instanceof SyntaxError && !message.includes('JSON')) || (UNRESOLVED.has(code) && url !== undefined)
+  );
 }
 
 function loaderError(id: DefinitionId, path: string, cause: unknown): Error {

@@ -31,10 +31,10 @@ export function rememberSource(path: string): Source | undefined {
   return source;
 }
 
-/** A file that tests `isWorker` is trusted to keep its tests from workers. */
+/** Only calls at the margin count: a file may keep its tests from workers with `if (!isWorker)`. */
 function declaresTests(text: string): boolean {
   const hasTests = 'describe' in globalThis || 'suite' in globalThis || TEST_IMPORT.test(text);
-  return hasTests && TEST_CALL.test(text) && !text.includes('isWorker');
+  return hasTests && TEST_CALL.test(text);
 }
 
 /** The real path of this process's main script, unless it has none or that is a tool such as mocha. */

@@ -15,7 +15,7 @@ export interface Position {
 
 const NEAR_FRAMES = 4;
 const MAX_FRAMES = 200;
-export const UNKNOWN_SITE = '<unknown>';
+const UNKNOWN_SITE = '<unknown>';
 
 const packageFolder = fileURLToPath(import.meta.url).replace(/(dist\/[^/]+|\.build\/src\/[^/]+\/[^/]+)$/, '');
 state.ownFolders.push(`${packageFolder}dist/`, `${packageFolder}.build/`);

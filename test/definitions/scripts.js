@@ -1,0 +1,10 @@
+// The opening and closing lines that most test programs share. Each opening is one line, to keep line numbers plain.
+
+export const IMPORTS = `import { init, isWorker, shutdown, task } from 'mobula'; import { show } from './show.cjs';`;
+export const REQUIRES = `const { init, isWorker, shutdown, task } = require('mobula'); const { show } = require('./show.cjs');`;
+
+/** An ES module: `above` from line 2, then init(), then one batch of `calls` after another. */
+export function script(above, ...calls) {
+  const shows = calls.map((batch) => `await show(${batch});`);
+  return [IMPORTS, above, 'await init();', ...shows, 'await shutdown();'].join('\n');
+}
