@@ -46,11 +46,11 @@ function codecRoundTrip(value) {
   return copy;
 }
 
-/** The median, which a busy machine disturbs less than the mean. */
+/** The fastest sample, which a busy machine disturbs least. */
 function seconds(fn) {
   const { stats, error } = new Benchmark(fn, { maxTime: 0.15, minTime: 0.02, minSamples: 3 }).run();
   if (error) throw error;
-  return stats.sample.toSorted((a, b) => a - b)[stats.sample.length >> 1];
+  return Math.min(...stats.sample);
 }
 
 function formatTime(time) {

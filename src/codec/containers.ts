@@ -1,8 +1,9 @@
 // Writes plain objects, arrays, maps and sets. The catch blocks here build the path in a refusal.
+// These methods recurse, so each local variable in them lowers the depth that fits on the stack.
 
 import * as F from './format.js';
 import { inspect } from './kinds.js';
-import { Refusal } from './refusal.js';
+import { within, withinKey, withinMap } from './refusal.js';
 import { EMPTY_SHAPE, SHAPE_MAX_KEYS, shapeOf, type Fields, type Shape } from './shapes.js';
 import { Writer } from './writer.js';
 
@@ -16,6 +17,8 @@ const NO_ITEMS = { maxArrayLength: 0, depth: 0, customInspect: false, showHidden
 let lastStreamId = 0;
 
 export abstract class ContainerWriter extends Writer {
+  /** An array known to have no named properties, which are costly to look for. */
+  protected bareArray: unknown;
   /** 0 until the stream defines a shape. */
   private streamId = 0;
   private shapeCount = 0;
@@ -38,7 +41,7 @@ export abstract class ContainerWriter extends Writer {
     try {
       for (; i < values.length; i++) this.write(values[i]);
     } catch (thrown) {
-      throw Refusal.withinKey(thrown, keys[i]);
+      throw withinKey(thrown, keys[i]);
     }
   }
 
@@ -67,13 +70,12 @@ export abstract class ContainerWriter extends Writer {
         this.write((object as Fields)[keys[i]]);
       }
     } catch (thrown) {
-      throw Refusal.withinKey(thrown, keys[i]);
+      throw withinKey(thrown, keys[i]);
     }
     this.writeByte(F.END);
   }
 
-  /** `isBare` vouches that the array has no named properties, which are costly to look for. */
-  protected writeArray(array: unknown[], isBare: boolean): void {
+  protected writeArray(array: unknown[]): void {
     const count = array.length;
     if (looksNumeric(array) && !mayHaveNamedKeys(array) && this.writeNumberArray(array)) return;
     const start = this.length;
@@ -86,24 +88,26 @@ export abstract class ContainerWriter extends Writer {
         this.write(item);
       }
     } catch (thrown) {
-      throw Refusal.withinKey(thrown, i);
+      throw withinKey(thrown, i);
     }
-    if (i < count || (!isBare && mayHaveNamedKeys(array))) {
-      this.bytes[start] = F.IRREGULAR_ARRAY;
-      this.writeProperties(F.END, array, keysAfter(array, i));
-    }
+    if (i < count || (array !== this.bareArray && mayHaveNamedKeys(array)))
+      this.writeRestOfArray(array, i, start);
+  }
+
+  private writeRestOfArray(array: unknown[], itemCount: number, tagAt: number): void {
+    this.bytes[tagAt] = F.IRREGULAR_ARRAY;
+    this.writeProperties(F.END, array, keysAfter(array, itemCount));
   }
 
   // Maps and sets are listed first, so that a getter that adds to one cannot make the walk endless.
   protected writeMap(map: Map<unknown, unknown>): void {
-    const keys = [...map.keys()];
-    const values = [...map.values()];
+    const items = keysAndValues(map);
     this.writeByte(F.MAP);
-    let step = 0;
+    let i = 0;
     try {
-      for (; step < 2 * keys.length; step++) this.write((step & 1 ? values : keys)[step >> 1]);
+      for (; i < items.length; i++) this.write(items[i]);
     } catch (thrown) {
-      throw Refusal.withinMap(thrown, keys, step);
+      throw withinMap(thrown, items, i);
     }
     this.writeByte(F.END);
   }
@@ -115,10 +119,20 @@ export abstract class ContainerWriter extends Writer {
     try {
       for (; i < items.length; i++) this.write(items[i]);
     } catch (thrown) {
-      throw Refusal.within(thrown, `.values()[${i}]`);
+      throw within(thrown, `.values()[${i}]`);
     }
     this.writeByte(F.END);
   }
+}
+
+function keysAndValues(map: Map<unknown, unknown>): unknown[] {
+  const items = new Array(2 * map.size);
+  let i = 0;
+  map.forEach((value, key) => {
+    items[i++] = key;
+    items[i++] = value;
+  });
+  return items;
 }
 
 /** Uses `at`, because V8 boxes a whole array of floats to index it where it also indexes other arrays. */

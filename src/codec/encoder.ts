@@ -5,7 +5,7 @@ import * as F from './format.js';
 import { Identities } from './identity.js';
 import { detached, HANDLE, isHandle, prototypeChain, typeOf, unsupported, visibleBytes } from './kinds.js';
 import type { Handle, Kind, ValueType } from './kinds.js';
-import { isStackOverflow, Refusal, tooDeep } from './refusal.js';
+import { isStackOverflow, Refusal, tooDeep, within } from './refusal.js';
 import { errorFields, isData, salvage } from './salvage.js';
 import { registeredByPrototype, type Registration } from './serializers.js';
 import type { Fields } from './shapes.js';
@@ -40,8 +40,8 @@ export class Encoder extends ContainerWriter {
     this.reset();
     try {
       this.writeByte(F.TREE);
-      if (rootName === 'arguments' && Array.isArray(value) && this.begin(value)) this.writeArray(value, true);
-      else this.write(value);
+      if (rootName === 'arguments') this.bareArray = value;
+      this.write(value);
       // Each has a fixed length, so it is empty once a getter has detached or shrunk its buffer.
       for (let i = 0; i < this.blobs.length; i++) if (this.blobs[i].length === 0) throw detached();
       this.finish();
@@ -62,7 +62,7 @@ export class Encoder extends ContainerWriter {
     this.forgetShapes();
     this.depth = 0;
     this.insideError = false;
-    this.unfinished = this.altered = undefined;
+    this.unfinished = this.altered = this.bareArray = undefined;
   }
 
   protected write(value: unknown): void {
@@ -76,7 +76,7 @@ export class Encoder extends ContainerWriter {
       const kind = plainKind(value) ?? this.writeUnlessContainer(value);
       if (kind && this.insideError) this.writeSalvaged(value);
       else if (kind === 'object') this.writeObject(value as Fields);
-      else if (kind === 'array') this.writeArray(value as unknown[], false);
+      else if (kind === 'array') this.writeArray(value as unknown[]);
       else if (kind === 'map') this.writeMap(value as Map<unknown, unknown>);
       else if (kind === 'set') this.writeSet(value as Set<unknown>);
       else if (kind) throw unsupported(value);
@@ -140,7 +140,7 @@ export class Encoder extends ContainerWriter {
     if (!isWhole) this.alterations++;
     if (copy instanceof Map) this.writeMap(copy);
     else if (copy instanceof Set) this.writeSet(copy);
-    else if (Array.isArray(copy)) this.writeArray(copy, false);
+    else if (Array.isArray(copy)) this.writeArray(copy);
     else this.writeObject(copy as Fields);
     if (this.alterations > alterationsBefore) (this.altered ??= new Set()).add(object);
   }
@@ -188,7 +188,7 @@ export class Encoder extends ContainerWriter {
     try {
       this.write(state);
     } catch (thrown) {
-      throw Refusal.within(thrown, step);
+      throw within(thrown, step);
     }
     this.unfinished.delete(owner);
   }

@@ -4,11 +4,10 @@ import { SerializationError } from '../common/errors.js';
 import * as F from './format.js';
 import { unitAt } from './shapes.js';
 
-const { substring } = String.prototype;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
-const float = new Float64Array(1);
-const floatBytes = new Uint8Array(float.buffer);
+/** A view of the stream itself would cost more to make than a small value costs to read. */
+const float = new DataView(new ArrayBuffer(8));
 
 export function damaged(cause?: unknown): SerializationError {
   return new SerializationError(
@@ -79,10 +78,9 @@ export class Reader {
   }
 
   protected readFloat64(): number {
-    const bytes = this.bytes;
-    const at = this.take(8);
-    for (let i = 0; i < 8; i++) floatBytes[i] = bytes[at + i];
-    return float[0];
+    float.setInt32(0, this.readInt32(), true);
+    float.setInt32(4, this.readInt32(), true);
+    return float.getFloat64(0, true);
   }
 
   protected readNumber(): number {
@@ -126,7 +124,7 @@ export class Reader {
   protected readPooled(count: number): string {
     const offset = this.poolOffset;
     if (count > this.poolChars - offset) throw damaged();
-    return substring.call(this.pool, offset, (this.poolOffset = offset + count));
+    return String.prototype.substring.call(this.pool, offset, (this.poolOffset = offset + count));
   }
 
   private readInlineString(tag: number): string {

@@ -9,33 +9,11 @@ const KEY_CHARS_SHOWN = 80;
 export class Refusal {
   private readonly reason: string;
   private readonly cause: unknown;
-  private readonly stepsOutward: string[] = [];
+  readonly stepsOutward: string[] = [];
 
   constructor(reason: string, cause?: unknown) {
     this.reason = reason;
     this.cause = cause;
-  }
-
-  /** Adds a step to the path of a refusal. Anything else that was thrown passes unchanged. */
-  static within(thrown: unknown, step: string): unknown {
-    if (thrown instanceof Refusal) thrown.stepsOutward.push(step);
-    return thrown;
-  }
-
-  static withinKey(thrown: unknown, key: string | number): unknown {
-    const text = String(key).slice(0, KEY_CHARS_SHOWN);
-    if (/^[\p{L}_$][\p{L}\d_$]*$/u.test(text)) return Refusal.within(thrown, `.${text}`);
-    return Refusal.within(thrown, `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`);
-  }
-
-  /** `step` counts keys and values in turn. */
-  static withinMap(thrown: unknown, keys: unknown[], step: number): unknown {
-    const index = step >> 1;
-    const key = keys[index];
-    if (step % 2 === 0) return Refusal.within(thrown, `.keys()[${index}]`);
-    if (typeof key === 'string')
-      return Refusal.within(thrown, `.get(${JSON.stringify(key.slice(0, KEY_CHARS_SHOWN))})`);
-    return Refusal.within(thrown, typeof key === 'number' ? `.get(${key})` : `.values()[${index}]`);
   }
 
   toError(rootName: string): SerializationError {
@@ -45,6 +23,27 @@ export class Refusal {
     const options = this.cause === undefined ? undefined : { cause: this.cause };
     return new SerializationError(`Cannot serialize ${rootName}${steps.join('')}: ${this.reason}`, options);
   }
+}
+
+/** Adds a step to the path of a refusal. Anything else that was thrown passes unchanged. */
+export function within(thrown: unknown, step: string): unknown {
+  if (thrown instanceof Refusal) thrown.stepsOutward.push(step);
+  return thrown;
+}
+
+export function withinKey(thrown: unknown, key: string | number): unknown {
+  const text = String(key).slice(0, KEY_CHARS_SHOWN);
+  if (/^[A-Za-z_$][\w$]*$/.test(text)) return within(thrown, `.${text}`);
+  return within(thrown, `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`);
+}
+
+/** `items` holds keys and values in turn, and `at` is the one that was refused. */
+export function withinMap(thrown: unknown, items: unknown[], at: number): unknown {
+  if (at % 2 === 0) return within(thrown, `.keys()[${at >> 1}]`);
+  const key = items[at - 1];
+  if (typeof key === 'string')
+    return within(thrown, `.get(${JSON.stringify(key.slice(0, KEY_CHARS_SHOWN))})`);
+  return within(thrown, typeof key === 'number' ? `.get(${key})` : `.values()[${at >> 1}]`);
 }
 
 export function tooDeep(): Refusal {

@@ -41,11 +41,9 @@ export class Shape {
 export const EMPTY_SHAPE = new Shape([], 0);
 const cache = new Array<Shape>(CACHED_SHAPES).fill(EMPTY_SHAPE);
 
-const { charCodeAt } = String.prototype;
-
 /** `text.charCodeAt` is looked up anew for each character once V8 has seen a few kinds of string. */
 export function unitAt(text: string, index: number): number {
-  return charCodeAt.call(text, index);
+  return String.prototype.charCodeAt.call(text, index);
 }
 
 /** Any slot gives some shape, which the caller must check. */

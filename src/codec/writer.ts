@@ -14,13 +14,11 @@ const GROWN_MIN_BYTES = 64 * 1024;
 /** V8 answers at once for a string that it stores as one byte a character. */
 const BEYOND_LATIN1 = /[\u0100-\uffff]/;
 
-const float = new Float64Array(1);
-const floatBytes = new Uint8Array(float.buffer);
-
 export class Writer {
   /** The stream is `bytes[0..length)`. This is the scratch buffer whenever the stream fits there. */
   bytes: Buffer;
   length = 0;
+  private view: DataView;
   private capacityBytes: number;
   private readonly scratch: Buffer;
   /** Fresh pages cost more than filling them, so a grown buffer is reused until it is collected. */
@@ -33,6 +31,7 @@ export class Writer {
 
   constructor(scratch: Buffer) {
     this.bytes = this.scratch = scratch;
+    this.view = viewOf(scratch);
     this.capacityBytes = Math.min(scratch.length, F.MAX_STREAM_BYTES);
   }
 
@@ -52,6 +51,7 @@ export class Writer {
   private moveTo(buffer: Buffer): void {
     this.bytes.copy(buffer, 0, 0, this.length);
     this.bytes = buffer;
+    this.view = viewOf(buffer);
     this.capacityBytes = Math.min(buffer.length, F.MAX_STREAM_BYTES);
   }
 
@@ -73,7 +73,7 @@ export class Writer {
   }
 
   protected writeByte(byte: number): void {
-    this.reserve(1);
+    if (this.length === this.capacityBytes) this.grow(this.length + 1);
     this.bytes[this.length++] = byte;
   }
 
@@ -99,18 +99,14 @@ export class Writer {
     const at = this.length;
     if (!isInt32(value)) {
       bytes[at] = F.FLOAT64;
-      float[0] = value;
-      for (let i = 0; i < 8; i++) bytes[at + 1 + i] = floatBytes[i];
+      this.view.setFloat64(at + 1, value, true);
       this.length = at + 9;
     } else if (value >= 0 && value < F.INLINE_LIMIT) {
       bytes[at] = value;
       this.length = at + 1;
     } else {
       bytes[at] = F.INT32;
-      bytes[at + 1] = value;
-      bytes[at + 2] = value >> 8;
-      bytes[at + 3] = value >> 16;
-      bytes[at + 4] = value >> 24;
+      this.view.setInt32(at + 1, value, true);
       this.length = at + 5;
     }
   }
@@ -121,19 +117,15 @@ export class Writer {
     const count = items.length;
     this.writeHeader(F.INT32_ARRAY, count);
     const first = this.length;
-    if (fillInt32(this.claim(count * 4), items, count)) return true;
-    this.length = first;
-    this.bytes[start] = F.FLOAT64_ARRAY;
-    if (fillFloat64(this.claim(count * 8), items, count)) return true;
-    this.length = start;
-    return false;
-  }
-
-  private claim(byteCount: number): DataView {
-    this.reserve(byteCount);
-    const view = new DataView(this.bytes.buffer, this.bytes.byteOffset + this.length, byteCount);
-    this.length += byteCount;
-    return view;
+    this.reserve(count * 4);
+    let end = fillInt32(this.view, first, items, count);
+    if (end === 0) {
+      this.reserve(count * 8);
+      this.bytes[start] = F.FLOAT64_ARRAY;
+      end = fillFloat64(this.view, first, items, count);
+    }
+    this.length = end || start;
+    return end > 0;
   }
 
   protected writeString(text: string): void {
@@ -196,20 +188,25 @@ function isInt32(value: number): boolean {
   return (value | 0) === value && (value !== 0 || 1 / value > 0);
 }
 
-function fillInt32(view: DataView, items: unknown[], count: number): boolean {
-  for (let i = 0; i < count; i++) {
-    const item = items[i];
-    if (typeof item !== 'number' || !isInt32(item)) return false;
-    view.setInt32(i * 4, item, true);
-  }
-  return true;
+function viewOf(buffer: Buffer): DataView {
+  return new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
 }
 
-function fillFloat64(view: DataView, items: unknown[], count: number): boolean {
-  for (let i = 0; i < count; i++) {
+/** Returns where the items end, or 0 if one is of another type. So does `fillFloat64`. */
+function fillInt32(view: DataView, at: number, items: unknown[], count: number): number {
+  for (let i = 0; i < count; i++, at += 4) {
     const item = items[i];
-    if (typeof item !== 'number') return false;
-    view.setFloat64(i * 8, item, true);
+    if (typeof item !== 'number' || !isInt32(item)) return 0;
+    view.setInt32(at, item, true);
   }
-  return true;
+  return at;
+}
+
+function fillFloat64(view: DataView, at: number, items: unknown[], count: number): number {
+  for (let i = 0; i < count; i++, at += 8) {
+    const item = items[i];
+    if (typeof item !== 'number') return 0;
+    view.setFloat64(at, item, true);
+  }
+  return at;
 }
