@@ -5,6 +5,8 @@ import type { Prediction } from './gaussian-process.js';
 
 const SCATTERED_CANDIDATES = 150;
 const STEPS_PER_CLIMB = 100;
+/** As a share of the box. */
+const ELBOW_ROOM = 0.05;
 
 /** Bounds on each numeric axis. */
 export interface Box {
@@ -21,6 +23,18 @@ export function logExpectedImprovement({ mean, sd }: Prediction, incumbent: numb
   for (let k = 12; k > 0; k--) fraction = k / (t + fraction);
   const logTail = Math.log(fraction / (t + fraction) / Math.sqrt(2 * Math.PI)) - (t * t) / 2;
   return Math.log(sd) + (z > 0 ? Math.log(z + Math.exp(logTail)) : logTail);
+}
+
+/** A penalty for crowding running trials. A model that is sure of its optimum would send a whole batch there. */
+export function logElbowRoom(input: Float64Array, pending: Float64Array[]): number {
+  let closest = Infinity;
+  for (const other of pending) {
+    let squared = 0;
+    for (let axis = 0; axis < input.length; axis++) squared += (input[axis] - other[axis]) ** 2;
+    closest = Math.min(closest, squared);
+  }
+  // Steep enough to outweigh any difference in expected improvement.
+  return -1e12 * Math.max(0, 1 - closest / ELBOW_ROOM ** 2);
 }
 
 /** Candidates, best first: scatters some over the box and some about `centre`, and climbs from the best. */

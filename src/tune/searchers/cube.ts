@@ -34,8 +34,9 @@ export class Cube {
     const cube = cubes.get(trials) ?? new Cube(space, trials);
     cubes.set(trials, cube);
     for (let number = cube.rows.length; number < trials.length; number++) {
-      cube.rows.push(cube.#encode(trials[number].point));
-      cube.#tried.set(cube.#identify(trials[number].point), number);
+      const row = cube.#encode(trials[number].point);
+      cube.rows.push(row);
+      cube.#tried.set(identify(row), number);
     }
     return cube;
   }
@@ -61,8 +62,7 @@ export class Cube {
         continue;
       }
       if (Number.isNaN(row[index])) row[index] = domain ? random.float() : random.int(optionCount);
-      if (domain?.step) row[index] = domain.toUnit(domain.fromUnit(row[index]));
-      else if (domain) row[index] = Math.min(1, Math.max(0, row[index]));
+      if (domain) row[index] = domain.toUnit(domain.fromUnit(row[index]));
     }
     return row;
   }
@@ -75,7 +75,7 @@ export class Cube {
   }
 
   isTried(row: Row): boolean {
-    return this.#tried.has(this.#identify(this.#decode(row)));
+    return this.#tried.has(identify(row));
   }
 
   /**
@@ -84,13 +84,13 @@ export class Cube {
    */
   choose(candidates: readonly Row[], random: Random): Point {
     const attempts = candidates.length + Math.min(MAX_DRAWS_FOR_A_NEW_POINT, 20 * this.#tried.size);
-    let repeat: Point | undefined;
+    let repeat: Row | undefined;
     for (let attempt = 0; ; attempt++) {
-      const point = this.#decode(candidates[attempt] ?? this.randomRow(random));
-      const earlier = this.#tried.get(this.#identify(point));
-      if (earlier === undefined) return point;
-      if (this.#trials[earlier].state !== 'running') repeat ??= point;
-      if (attempt >= attempts) return repeat ?? point;
+      const row = candidates[attempt] ?? this.randomRow(random);
+      const earlier = this.#tried.get(identify(row));
+      if (earlier === undefined) return this.#decode(row);
+      if (this.#trials[earlier].state !== 'running') repeat ??= row;
+      if (attempt >= attempts) return this.#decode(repeat ?? row);
     }
   }
 
@@ -108,10 +108,11 @@ export class Cube {
     });
     return point;
   }
+}
 
-  #identify(point: Readonly<Point>): string {
-    return this.axes.map(({ key }) => point[key]).join();
-  }
+/** Coarse enough that a rounding error does not make a point new. */
+function identify(row: Row): string {
+  return row.map((position) => Math.round(position * 1e9)).join();
 }
 
 /** The numbers of the `count` scored trials with the lowest loss, best first, in one pass. */

@@ -1,7 +1,7 @@
 // Bayesian optimisation. Suggestions alternate between a Gaussian process over the whole space, which finds
 // the right valley, and one over the best trial's neighbours, which resolves its floor.
 import type { Random } from '../random.js';
-import { type Box, logExpectedImprovement, maximise } from './acquisition.js';
+import { type Box, logElbowRoom, logExpectedImprovement, maximise } from './acquisition.js';
 import { bestTrials, type Cube, type Row } from './cube.js';
 import { GaussianProcess } from './gaussian-process.js';
 import { type ModelOptions, modelSearcher } from './model.js';
@@ -43,7 +43,10 @@ function propose({ trials, random }: SearchContext, cube: Cube, ended: number[])
   const model = new GaussianProcess({ inputs, targets, categorical }, pending);
   // The lowest prediction, since under noise the lowest observation is partly luck.
   const incumbent = Math.min(...[...inputs, ...pending].map((input) => model.predict(input).mean));
-  const merit = (row: Row) => logExpectedImprovement(model.predict(toInput(cube, region, row)), incumbent);
+  const merit = (row: Row): number => {
+    const input = toInput(cube, region, row);
+    return logExpectedImprovement(model.predict(input), incumbent) + logElbowRoom(input, pending);
+  };
   return maximise(merit, cube, region, centre, random);
 }
 

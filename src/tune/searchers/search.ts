@@ -75,7 +75,9 @@ export class Search {
 
   /** On resume, takes back each saved trial in order, as running. Returns its config, with this run's refs. */
   restore(sample: TrialSample): Record<string, unknown> {
-    return this.#add(sample.number, sample).config;
+    // A value that a point to try first gave for a `sampleFrom` is not in the sample if it holds a ref.
+    const derived = { ...this.#firstSamples[sample.number]?.derived, ...sample.derived };
+    return this.#add(sample.number, { point: sample.point, derived }).config;
   }
 
   /** A trial has ended with this value of the metric. Pass undefined if it failed. */

@@ -20,7 +20,11 @@ export function tpe(options: ModelOptions = {}): Searcher {
 }
 
 function propose({ trials, random }: SearchContext, cube: Cube, ended: number[]): Row[] {
-  const best = bestTrials(trials, Math.min(MAX_GOOD, Math.ceil(GOOD_SHARE * ended.length)));
+  const top = bestTrials(trials, Math.min(MAX_GOOD, Math.ceil(GOOD_SHARE * ended.length)) + 1);
+  // A trial that only ties with the first of the rest is not good: it may lie anywhere on a plateau.
+  const cutoff = trials[top[top.length - 1]].loss;
+  const better = top.filter((number) => trials[number].loss < cutoff);
+  const best = better.length > 0 ? better : top;
   const goodRows = best.map((number) => cube.rows[number]);
   // Running trials count among the rest, which spreads out a parallel batch. So do failed ones.
   const restRows: Row[] = [];

@@ -32,13 +32,9 @@ export type ConfigOf<Space> =
 /** The spaces that produce a `Config`. */
 export type SpaceFor<Config> = PartFor<Config, { [Key in keyof Config]: Config[Key] }>;
 
-type PartFor<Value, Config> = Domain<Value, Config> | FieldsFor<Value, Config>;
-
-type FieldsFor<Value, Config> = Value extends (...args: never) => unknown
-  ? Value
-  : Value extends object
-    ? Value | { readonly [Key in keyof Value]: PartFor<Value[Key], Config> }
-    : Value;
+// No conditional type here: behind one, an inline `sampleFrom` would not learn the type of its config.
+type PartFor<Value, Config> =
+  Domain<Value, Config> | NoInfer<Value> | { readonly [Key in keyof Value]: PartFor<Value[Key], Config> };
 
 /** What `choice` and `grid` return. */
 export class OptionsDomain<out T = unknown> extends Domain<T> {
@@ -82,6 +78,6 @@ export function grid<const Options extends readonly unknown[]>(
 /** A value computed from the rest of the config. `random` follows the experiment's seed. */
 export function sampleFrom<T, Config = Record<string, unknown>>(
   derive: (config: Config, random: Random) => T,
-): DerivedDomain<ConfigOf<T>, Config> {
+): Domain<ConfigOf<T>, Config> {
   return new DerivedDomain(derive);
 }

@@ -1,5 +1,4 @@
 // Turns a space and a point into a config, drawing at random whatever the point leaves open.
-import { inspect } from 'node:util';
 import { InvalidArgumentError } from '../../common/errors.js';
 import { Random } from '../random.js';
 import { isPlainObject, parse, type Point, type SpaceNode } from './tree.js';
@@ -39,7 +38,7 @@ class Draw {
   #place(node: SpaceNode, parent: object, name: string): void {
     switch (node.kind) {
       case 'constant':
-        return define(parent, name, node.value);
+        return define(parent, name, copyData(node.value));
       case 'numeric':
         return define(parent, name, this.#number(node.key, node.domain.sample(this.#random)));
       case 'choice':
@@ -92,7 +91,7 @@ class Draw {
         this.#deriving.pop();
       }
     }
-    if (survivesJson(value)) (this.sample.derived ??= {})[key] = structuredClone(value);
+    if (survivesJson(value)) (this.sample.derived ??= {})[key] = copyData(value);
     return value;
   }
 }
@@ -101,7 +100,7 @@ function drawResult(key: string, result: unknown, random: Random, config: unknow
   const root = parse(result, key);
   if (root.gridSize > 1 || result instanceof Promise) {
     throw new InvalidArgumentError(
-      `sampleFrom(): "${key}" returned ${root.gridSize > 1 ? 'a grid' : inspect(result)}. ` +
+      `sampleFrom(): "${key}" returned ${root.gridSize > 1 ? 'a grid' : 'a promise'}. ` +
         'Return a value or a random domain, and keep grids and async work outside it.',
     );
   }
@@ -111,6 +110,13 @@ function drawResult(key: string, result: unknown, random: Random, config: unknow
 /** Unlike assignment, this replaces a getter and is safe for the name `__proto__`. */
 function define(parent: object, name: string, value: unknown): void {
   Object.defineProperty(parent, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** Copied, so that a change to one trial's config reaches neither the space nor another trial. */
+function copyData(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyData);
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, copyData(field)]));
 }
 
 function survivesJson(value: unknown): boolean {

@@ -24,7 +24,7 @@ export abstract class NumericDomain extends Domain<number> {
     this.low = low;
     this.step = step;
     this.#origin = Number.isFinite(low) ? low : 0;
-    this.#decimals = Math.min(100, Math.max(decimalsOf(this.#origin), decimalsOf(step ?? 0)));
+    this.#decimals = Math.max(decimalsOf(this.#origin), decimalsOf(step ?? 0));
     // The tolerance keeps 0.3 in the steps of 0.1 from 0, although 0.3 / 0.1 < 3.
     this.high = step ? Math.min(high, this.#atStep(Math.floor((high - low) / step + 1e-9), step)) : high;
   }
@@ -43,8 +43,9 @@ export abstract class NumericDomain extends Domain<number> {
 
   #atStep(index: number, step: number): number {
     const value = this.#origin + index * step;
+    const roundable = this.#decimals > 0 && this.#decimals <= 100;
     // Rounding gives 0.3 for 0.30000000000000004, and adding zero turns -0 into 0.
-    return (this.#decimals ? Number(value.toFixed(this.#decimals)) : value) + 0;
+    return (roundable ? Number(value.toFixed(this.#decimals)) : value) + 0;
   }
 }
 

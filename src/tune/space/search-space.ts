@@ -46,8 +46,7 @@ export class SearchSpace {
   /** The config for `given`, and the sample that gives it again. What `given` leaves open is drawn. */
   draw(given: Sample, random: Random): { config: Record<string, unknown>; sample: Sample } {
     const { config, sample } = draw(this.#root, given, random);
-    // A space without domains would otherwise give every trial the same object.
-    return { config: { ...(config as object) }, sample };
+    return { config: config as Record<string, unknown>, sample };
   }
 
   /** The sample for a config, whole or partial. `where` names the config in an error. */

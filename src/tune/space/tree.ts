@@ -1,4 +1,5 @@
 // Reads a space as the user wrote it into a tree in which every varying part has a key.
+import { types } from 'node:util';
 import { InvalidArgumentError } from '../../common/errors.js';
 import { type DerivedDomain, isDomain, type OptionsDomain } from './domain.js';
 import type { NumericDomain } from './numeric.js';
@@ -16,8 +17,9 @@ export type SpaceNode = { readonly gridSize: number } & (
   | { kind: 'object' | 'array'; fields: [name: string, node: SpaceNode][] }
 );
 
+/** False for instances and for proxies, such as actor handles. */
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
+  if (typeof value !== 'object' || value === null || types.isProxy(value)) return false;
   const prototype = Object.getPrototypeOf(value);
   // Test runners that use vm contexts have an Object.prototype of their own.
   return prototype === null || Object.getPrototypeOf(prototype) === null;
