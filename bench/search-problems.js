@@ -115,11 +115,11 @@ const lattice = {
 
 export const problems = {
   branin: { ...box(branin, 2, 0, 0, 5 / (4 * PI)), space: { x: [uniform(-5, 10), uniform(0, 15)] } },
-  hartmann6: box(hartmann6, 6, 0, 1, -3.322368011),
+  hartmann6: box(hartmann6, 6, 0, 1, -3.3223680114156),
   rosenbrock4: box(rosenbrock, 4, -2, 2),
   ackley5: box(ackley, 5, -32.768, 32.768),
   shifted_ackley5: shifted(ackley, 5, 32.768),
-  styblinski4: box(styblinskiTang, 4, -5, 5, -156.664662815),
+  styblinski4: box(styblinskiTang, 4, -5, 5, -156.6646628151),
   sparse12: shifted(sparse, 12, 2),
   network,
   conditional,
