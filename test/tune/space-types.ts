@@ -15,7 +15,7 @@ declare function assertSame<A, B>(proof: Same<A, B>): void;
 declare function run<Config>(train: (config: Config) => void, space: SpaceFor<NoInfer<Config>>): void;
 
 declare class Ref<T> {
-  #value: T;
+  private readonly value: T;
   release(): void;
 }
 declare const data: Ref<Float32Array>;
