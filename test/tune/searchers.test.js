@@ -172,7 +172,7 @@ for (const [name, make] of Object.entries({ tpe, gp })) {
       assert.ok(lateDistance((config) => 1e9 + Math.exp(30 * bowl(config))) < 0.25);
     });
 
-    for (const failure of [undefined, null, NaN, Infinity, 1e300]) {
+    for (const failure of [undefined, null, NaN, Infinity, -Infinity, 1e300]) {
       it(`keeps away from where trials score ${failure}`, () => {
         assert.ok(lateDistance((config) => (config.x < 0.5 ? failure : bowl(config))) < 0.2);
       });

@@ -96,7 +96,7 @@ function toInput(cube: Cube, { lows, widths }: Region, row: Row): Float64Array {
 
 /**
  * Losses on a scale that is linear among the better half and logarithmic beyond, so that a diverged trial does
- * not flatten the rest. Undefined if they are all alike.
+ * not flatten the rest. A failure counts as the worst. Undefined if they are all alike.
  */
 function targetsOf(losses: number[]): Float64Array | undefined {
   const finite = Float64Array.from(losses.filter(Number.isFinite)).sort();
@@ -105,8 +105,6 @@ function targetsOf(losses: number[]): Float64Array | undefined {
   const scale = excess(finite.find((loss, i) => i >= finite.length >> 1 && loss > finite[0]) ?? NaN) || 1;
   const warp = (loss: number): number => Math.log1p(Math.min(excess(loss) / scale, 1e6));
   const worst = warp(finite[finite.length - 1]) || 1;
-  const targets = Float64Array.from(losses, (loss) =>
-    Number.isFinite(loss) ? warp(loss) : loss === -Infinity ? -1 : worst,
-  );
+  const targets = Float64Array.from(losses, (loss) => (Number.isNaN(loss) ? worst : warp(loss)));
   return targets.some((target) => target !== targets[0]) ? targets : undefined;
 }

@@ -25,9 +25,8 @@ export function modelSearcher(name: string, given: ModelOptions, propose: Propos
         if (trials[number].state !== 'running') ended.push(number);
       }
       // While every trial has the same outcome, there is nothing to learn from.
-      const outcome = (number: number): number =>
-        trials[number].state === 'failed' ? Infinity : trials[number].loss;
-      const informed = ended.length >= startupTrials && ended.some((n) => outcome(n) !== outcome(ended[0]));
+      const differs = (number: number): boolean => !Object.is(trials[number].loss, trials[ended[0]].loss);
+      const informed = ended.length >= startupTrials && ended.some(differs);
       return cube.choose(informed && cube.axes.length > 0 ? propose(context, cube, ended) : [], random);
     },
   };

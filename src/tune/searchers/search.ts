@@ -82,7 +82,8 @@ export class Search {
 
   /** A trial has ended with this value of the metric. Pass undefined if it failed. */
   finish(number: number, score: unknown): void {
-    const loss = typeof score === 'number' ? this.#sign * score : NaN;
+    // As for schedulers, an infinite score is a divergence. Saved as JSON, it would come back as null.
+    const loss = typeof score === 'number' && Number.isFinite(score) ? this.#sign * score : NaN;
     const { point } = this.#trials[number];
     this.#trials[number] = { point, state: Number.isNaN(loss) ? 'failed' : 'scored', loss };
   }

@@ -29,9 +29,9 @@ export interface SearchContext {
 /** A snapshot: it is replaced when the trial ends, never changed. */
 export interface SearchTrial {
   readonly point: Readonly<Point>;
-  /** `'running'` includes waiting and paused. `'failed'` includes ending without a usable score. */
+  /** `'running'` includes waiting and paused. `'failed'` includes ending without a finite score. */
   readonly state: 'running' | 'scored' | 'failed';
-  /** Lower is better, whatever the mode. It may be infinite, and is NaN unless the state is `'scored'`. */
+  /** Lower is better, whatever the mode. Finite if the state is `'scored'`, and otherwise NaN. */
   readonly loss: number;
 }
 
