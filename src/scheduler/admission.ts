@@ -2,13 +2,16 @@
 
 import type { Ledger } from './ledger.js';
 import type { Claimant, DemandState, Draft, Group, Lease, Line, Site } from './model.js';
-import { compareRank, working } from './model.js';
+import { compareRank, turnOf, working } from './model.js';
 import type { Queue } from './queue.js';
 import { type Fence, holdsAny, isFencedOut, PATIENCE_MS, pressClaim, recallFor } from './recalls.js';
+import type { Subject } from './types.js';
 import { MAX_FAILED_STARTS, type Workers } from './workers.js';
 
 /** Once in this time, one who has had nothing for as long goes before deeper calls and consumers. */
 const OVERDUE_MS = 1000;
+/** A pass looks this many lines further than the CPUs could serve. */
+const LOOKAHEAD = 4;
 
 /** What admission works on. */
 export interface State {
@@ -20,6 +23,7 @@ export interface State {
   readonly changed: Set<Claimant>;
   pressure: boolean;
   lastOverdueMs: number;
+  claimant(subject: Subject): Claimant | undefined;
 }
 
 /** A line's progress through one pass. */
@@ -32,7 +36,8 @@ interface Cursor {
   served: number;
 }
 
-const turnOf = ({ line, claimant }: Cursor): number => Math.max(line.turn, claimant.turn);
+const compareTurns = (a: Cursor, b: Cursor): number =>
+  turnOf(a.line, a.claimant) - turnOf(b.line, b.claimant);
 
 function compareCursors(a: Cursor, b: Cursor): number {
   return (
@@ -40,7 +45,7 @@ function compareCursors(a: Cursor, b: Cursor): number {
     Number(b.overdue) - Number(a.overdue) ||
     compareRank(a.claimant, b.claimant) ||
     a.served - b.served ||
-    turnOf(a) - turnOf(b)
+    compareTurns(a, b)
   );
 }
 
@@ -58,8 +63,12 @@ export class Admission {
     this.#draft = draft;
   }
 
-  run(): void {
-    const cursors = this.#cursors();
+  /** Returns whether another pass is due, because those it served may have hidden others. */
+  run(): boolean {
+    const { queue, ledger } = this.#state;
+    const cursors = this.#cursors(queue.shortlist(ledger.cpuCount + LOOKAHEAD));
+    const hidesSome = cursors.length < queue.lines.size;
+    this.#draft.contended = hidesSome;
     for (let index = 0; index < cursors.length;) {
       const cursor = cursors[index];
       if (!this.#serve(cursor) || !this.#advance(cursor)) {
@@ -73,19 +82,20 @@ export class Admission {
       }
       cursors[place] = cursor;
     }
+    return hidesSome && cursors.some(({ line }) => line.members.size === 0);
   }
 
-  #cursors(): Cursor[] {
+  #cursors(lines: Iterable<Line>): Cursor[] {
     const cursors: Cursor[] = [];
     let longest: Cursor | undefined;
-    for (const line of this.#state.queue.lines.values()) {
+    for (const line of lines) {
       const rest = line.members.values();
       const claimant = rest.next().value!;
       const cursor = { line, rest, claimant, overdue: false, served: working(claimant) };
       cursors.push(cursor);
       // One that actors or groups keep out would hold the honour for ever.
       const mayBeOverdue = claimant.leases === 0 && claimant.reachableSinceMs !== undefined;
-      if (mayBeOverdue && (!longest || turnOf(cursor) < turnOf(longest))) longest = cursor;
+      if (mayBeOverdue && (!longest || compareTurns(cursor, longest) < 0)) longest = cursor;
     }
     if (longest) {
       const sinceMs = Math.max(longest.claimant.sinceMs!, this.#state.lastOverdueMs);
@@ -140,7 +150,7 @@ export class Admission {
   #siteFor(claimant: Claimant, sites: readonly Site[]): Site | undefined {
     let borrowing: Site | undefined;
     for (const site of sites) {
-      if (site.missing(claimant.request).length > 0 || isFencedOut(claimant, site, this.#fences)) continue;
+      if (!site.fits(claimant.request) || isFencedOut(claimant, site, this.#fences)) continue;
       if (!site.wouldBorrow(claimant.request)) return site;
       borrowing ??= site;
     }
@@ -236,7 +246,7 @@ export class Admission {
   }
 
   #noteServed({ line, overdue }: Cursor): void {
-    line.turn = this.#state.queue.nextTurn();
+    this.#state.queue.noteServed(line);
     if (overdue) this.#state.lastOverdueMs = this.#draft.nowMs;
   }
 }

@@ -38,11 +38,13 @@ export function bundlesFor(group: Group, bundle: number | undefined, request: Re
   return formatInsufficient(shortOf(closest), request.amounts, parts[closest].amounts, owner, remedy);
 }
 
-function describeShortage(site: Site, request: Request, name: string): string {
+function describeShortage({ ledger }: State, site: Site, request: Request, name: string): string {
   const free = formatQuantity(name, Math.max(0, site.usable(name)));
   const total = formatQuantity(name, amountOf(site.total, name));
   const split = amountOf(request.amounts, name) <= site.usable(name) ? ', but not on one device' : '';
-  return `${formatAmount(name, amountOf(request.amounts, name))} (${free} free of ${total}${split})`;
+  const grouped = ledger.heldByGroups(site, name);
+  const groups = grouped > 0 ? `; placement groups hold ${formatQuantity(name, grouped)}` : '';
+  return `${formatAmount(name, amountOf(request.amounts, name))} (${free} free of ${total}${split}${groups})`;
 }
 
 function describeDelay({ ledger, pressure }: State, claimant: Claimant): string {
@@ -51,6 +53,12 @@ function describeDelay({ ledger, pressure }: State, claimant: Claimant): string 
   if (ledger.isCapped(claimant))
     return `one of the ${ledger.processCap} workers that calls of one depth may have`;
   return ledger.reservations.length > 0 ? 'other workers to start' : 'its turn';
+}
+
+export function holdersOf(site: Site, names: readonly string[]): number[] {
+  return [...site.taskLeases, ...site.actorLeases]
+    .filter((lease) => holdsAny(lease, names))
+    .map(({ worker }) => worker);
 }
 
 export function obstacleOf(state: State, claimant: Claimant): Obstacle | undefined {
@@ -66,12 +74,8 @@ export function obstacleOf(state: State, claimant: Claimant): Obstacle | undefin
   const [{ site, missing }] = shortages;
   const where = site === state.ledger.node ? '' : ' in its placement group';
   return {
-    waitingFor: missing.map((name) => describeShortage(site, request, name)).join(' and ') + where,
-    holders: shortages.flatMap(({ site, missing }) =>
-      [...site.taskLeases, ...site.actorLeases]
-        .filter((lease) => holdsAny(lease, missing))
-        .map(({ worker }) => worker),
-    ),
+    waitingFor: missing.map((name) => describeShortage(state, site, request, name)).join(' and ') + where,
+    holders: shortages.flatMap(({ site, missing }) => holdersOf(site, missing)),
     sinceMs,
   };
 }

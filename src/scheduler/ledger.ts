@@ -15,6 +15,8 @@ export class Ledger {
   /** By worker. */
   readonly leases = new Map<number, Lease>();
   readonly taskLeases = new Set<Lease>();
+  /** Those that hold their bundles, which a removed one does until its workers are gone. */
+  readonly openGroups = new Set<Group>();
   readonly tiers = new Map<number, Tier>();
   /** Made afresh by each plan, so that one never outlives its backlog or is tied to one worker. */
   readonly reservations: Reservation[] = [];
@@ -25,7 +27,7 @@ export class Ledger {
     for (let left = amountOf(amounts, 'gpus'), index = 0; left > 0; left -= WHOLE, index++) {
       devices.set(gpuIds[index] ?? String(index), Math.min(left, WHOLE));
     }
-    this.node = new Site(amounts, devices);
+    this.node = new Site('node', amounts, devices);
     this.cpuCount = Math.ceil(amountOf(amounts, 'cpus') / WHOLE);
     this.processCap = PROCESSES_PER_CPU * Math.max(2, this.cpuCount);
   }
@@ -41,6 +43,13 @@ export class Ledger {
     if (demand.kind === 'actor') return false;
     const tier = this.tier(demand.depth);
     return tier.held - tier.lending >= this.processCap;
+  }
+
+  /** How much of a resource placement groups have taken out of the site. */
+  heldByGroups(site: Site, name: string): number {
+    let sum = 0;
+    if (site === this.node) for (const { request } of this.openGroups) sum += amountOf(request.amounts, name);
+    return sum;
   }
 
   reserve(reservation: Reservation): void {
@@ -83,12 +92,16 @@ export class Ledger {
   }
 
   openGroup(group: Group): void {
+    this.openGroups.add(group);
     const devices = this.node.chooseDevices(group.request);
-    group.bundles = group.parts.map((part, index) => new Site(part.amounts, devices[index]));
+    group.bundles = group.parts.map(
+      (part, index) => new Site(`${group.id}/${index}`, part.amounts, devices[index]),
+    );
     for (const bundle of group.bundles) this.node.take(bundle.total, bundle.devices);
   }
 
   closeGroup(group: Group): void {
+    this.openGroups.delete(group);
     for (const bundle of group.bundles ?? []) this.node.give(bundle.total, bundle.devices);
     this.#noteRelief(this.node);
   }

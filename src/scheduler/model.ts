@@ -1,10 +1,12 @@
 // The scheduler's records: who wants resources, who holds them, and the plan that is being made.
 
 import { type Devices, Pool, type Request } from './pool.js';
+import type { Amounts } from './resources.js';
 import type { Demand, Instruction } from './types.js';
 
 /** A pool, with the leases that draw on it. */
 export class Site extends Pool {
+  readonly name: string;
   readonly taskLeases = new Set<Lease>();
   /** Kept apart, so that a plan never walks over idle actors. */
   readonly actorLeases = new Set<Lease>();
@@ -12,6 +14,22 @@ export class Site extends Pool {
   overdrawnSinceMs?: number;
   /** The least depth of the lenders that took their CPUs back and so caused that. */
   reclaimerDepth = Infinity;
+
+  constructor(name: string, total: Amounts, devices: Devices) {
+    super(total, devices);
+    this.name = name;
+  }
+
+  /** The books as they would stand if these leases ended. */
+  without(leases: Iterable<Lease>): Pool {
+    const pool = new Pool(this.free, this.freeDevices);
+    pool.lentCpus = this.lentCpus;
+    for (const { demand, devices, lending } of leases) {
+      pool.give(demand.request.amounts, devices);
+      if (lending) pool.lentCpus -= demand.request.cpus;
+    }
+    return pool;
+  }
 }
 
 /** The task leases of one depth. Processes are capped by depth, so that callers cannot shut out their callees. */
@@ -22,12 +40,15 @@ export interface Tier {
   lending: number;
 }
 
-interface Waiter {
-  readonly id: number;
-  readonly request: Request;
+export interface Rank {
   readonly priority: number;
   readonly depth: number;
   hasConsumers: boolean;
+}
+
+interface Waiter extends Rank {
+  readonly id: number;
+  readonly request: Request;
   line?: Line;
   /** When it began to wait, or last got or gave up a lease; `turn` orders those moments. */
   sinceMs?: number;
@@ -65,12 +86,17 @@ export type Claimant = DemandState | Group;
 /** Claimants so alike that if the first must wait, all must. A task demand has a line to itself. */
 export interface Line {
   readonly key: string;
+  readonly aisleKey: string;
   readonly members: Set<Claimant>;
   /** Where its members may run. */
   readonly sites: readonly Site[];
   /** When it was last served. */
   turn: number;
 }
+
+export const headOf = (line: Line): Claimant => line.members.values().next().value!;
+
+export const turnOf = (line: Line, member: Claimant): number => Math.max(line.turn, member.turn);
 
 export interface Reservation {
   readonly demand: DemandState;
@@ -94,7 +120,7 @@ export function working(claimant: Claimant): number {
 }
 
 /** Negative when `a` comes first by what it is, whoever has waited longer. */
-export function compareRank(a: Claimant, b: Claimant): number {
+export function compareRank(a: Rank, b: Rank): number {
   return b.priority - a.priority || b.depth - a.depth || Number(b.hasConsumers) - Number(a.hasConsumers);
 }
 

@@ -77,6 +77,16 @@ export class Pool {
     return names;
   }
 
+  fits(request: Request): boolean {
+    return this.missing(request).length === 0;
+  }
+
+  /** Whether the amounts are free, on whichever devices. */
+  covers(amounts: Amounts): boolean {
+    for (const [name, amount] of amounts) if (amount > this.usable(name)) return false;
+    return true;
+  }
+
   /** The names that would keep the request out if nothing were held. */
   neverEnough(request: Request): string[] {
     return new Pool(this.total, this.devices).missing(request);

@@ -60,17 +60,6 @@ export function recallFor(
   }
 }
 
-/** Whether the claimant would fit if these leases ended. */
-function fitsWithout(claimant: Claimant, site: Site, leases: readonly Lease[]): boolean {
-  const lentCpus = leases.reduce((sum, lease) => sum + (lease.lending ? lease.demand.request.cpus : 0), 0);
-  for (const lease of leases) site.give(lease.demand.request.amounts, lease.devices);
-  site.lentCpus -= lentCpus;
-  const fits = site.missing(claimant.request).length === 0;
-  site.lentCpus += lentCpus;
-  for (const lease of leases) site.take(lease.demand.request.amounts, lease.devices);
-  return fits;
-}
-
 /**
  * A holder may run for hours, or wait for the very call that the fence keeps out. So a fence stands only half of the
  * time, in spells that double: no deadlock lasts, and some spell outlasts the calls of any stream.
@@ -101,7 +90,7 @@ export function pressClaim(
       demand.priority < claimant.priority ||
       (isUnserved && demand.priority === claimant.priority && demand !== claimant),
   );
-  if (awaited.length === 0 || !fitsWithout(claimant, site, awaited)) return false;
+  if (awaited.length === 0 || !site.without(awaited).fits(claimant.request)) return false;
   claimant.reachableSinceMs ??= draft.nowMs;
   const outranksAll = awaited.every(({ demand }) => demand.priority < claimant.priority);
   const isFirst = !fences.some(
@@ -116,7 +105,7 @@ export function pressClaim(
     const isLower = lease.demand.priority < claimant.priority;
     // Without a fence, a lease that is too small to help would only be granted again.
     const isDue = isLower
-      ? up || fitsWithout(claimant, site, [lease])
+      ? up || site.without([lease]).fits(claimant.request)
       : up &&
         (overdue || compareRank(claimant, lease.demand) <= 0) &&
         draft.reached(lease.grantedAtMs + SLICE_MS);

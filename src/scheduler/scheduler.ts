@@ -1,6 +1,7 @@
 // The scheduler of one node: records events, and turns them into instructions when asked for a plan.
 
 import { Admission, type State } from './admission.js';
+import { findDeadlock } from './deadlocks.js';
 import { bundlesFor, obstacleOf, tooLargeForNode } from './explain.js';
 import { Ledger } from './ledger.js';
 import { type Claimant, type DemandState, Draft, type Group, type Lease } from './model.js';
@@ -8,7 +9,18 @@ import { joinRequests, toRequest } from './pool.js';
 import { Queue } from './queue.js';
 import { recallSurplus } from './recalls.js';
 import { addAmounts, amountOf, toResources } from './resources.js';
-import type { Demand, Event, Obstacle, Plan, Resources, Scheduler, SchedulerOptions } from './types.js';
+import type {
+  Deadlock,
+  Demand,
+  Event,
+  Obstacle,
+  Plan,
+  Resources,
+  Scheduler,
+  SchedulerOptions,
+  Subject,
+  Wait,
+} from './types.js';
 import { Workers } from './workers.js';
 
 export function createScheduler(options: SchedulerOptions): Scheduler {
@@ -67,7 +79,7 @@ class NodeScheduler implements Scheduler, State {
       if (this.ledger.leases.has(worker)) draft.instructions.push({ type: 'evict', worker });
     }
     // A group that becomes ready lets in the demands placed in it, which takes another pass.
-    do {
+    for (let again = true; again;) {
       this.ledger.dropReservations();
       this.workers.forgetAwaited();
       for (const claimant of this.changed) {
@@ -75,8 +87,8 @@ class NodeScheduler implements Scheduler, State {
         if (claimant.kind === 'group') this.#enqueueGroup(draft, claimant);
         else this.#enqueueDemand(draft, claimant);
       }
-      if (this.queue.lines.size > 0) new Admission(this, draft).run();
-    } while (this.changed.size > 0);
+      again = new Admission(this, draft).run() || this.changed.size > 0;
+    }
     recallSurplus(draft, this.ledger);
     this.workers.tend(draft, !this.pressure && this.ledger.reservations.length === 0);
     return { instructions: draft.instructions, contended: draft.contended, wakeAtMs: draft.wakeAtMs };
@@ -97,9 +109,17 @@ class NodeScheduler implements Scheduler, State {
     return toResources(free);
   }
 
-  obstacle(subject: { demand: number } | { group: number }): Obstacle | undefined {
-    const claimant = 'demand' in subject ? this.demands.get(subject.demand) : this.groups.get(subject.group);
+  claimant(subject: Subject): Claimant | undefined {
+    return 'demand' in subject ? this.demands.get(subject.demand) : this.groups.get(subject.group);
+  }
+
+  obstacle(subject: Subject): Obstacle | undefined {
+    const claimant = this.claimant(subject);
     return claimant && obstacleOf(this, claimant);
+  }
+
+  deadlock(waits: readonly Wait[]): Deadlock | undefined {
+    return findDeadlock(this, waits);
   }
 
   infeasible(resources: Resources): string | undefined {
@@ -135,11 +155,9 @@ class NodeScheduler implements Scheduler, State {
   #setBacklog(id: number, waiting: number, hasConsumers: boolean): void {
     const demand = this.demands.get(id);
     if (!demand) return;
-    if (demand.waiting === 0) demand.turn = this.queue.nextTurn();
-    // An actor's line depends on its rank.
-    if (demand.kind === 'actor' && demand.hasConsumers !== hasConsumers) this.queue.leave(demand);
+    if (demand.waiting === 0) this.queue.sendToBack(demand, undefined);
+    this.queue.setHasConsumers(demand, hasConsumers);
     demand.waiting = demand.kind === 'actor' ? Math.min(1, waiting) : waiting;
-    demand.hasConsumers = hasConsumers;
     this.changed.add(demand);
   }
 

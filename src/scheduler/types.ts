@@ -76,13 +76,32 @@ export interface Obstacle {
   sinceMs: number;
 }
 
+export type Subject = { demand: number } | { group: number };
+
+/** A worker that has sat in an untimed wait for the whole grace period, and that only `on` can wake. */
+export interface Wait {
+  worker: number;
+  /** For each unfinished call that it awaits: the demand in which that queues, or the worker that has it. */
+  on: readonly (Subject | { worker: number })[];
+}
+
+export interface Deadlock {
+  /** Failing this group, or the calls of this demand that `waiters` await, breaks the cycle. */
+  subject: Subject;
+  waitingFor: string;
+  holders: number[];
+  waiters: number[];
+}
+
 export interface Scheduler {
   /** Records a fact. Cheap: nothing is decided until `plan`. */
   apply(event: Event): void;
   plan(nowMs: number): Plan;
   /** What is free when the leases of these idle workers are counted as returned. Never negative. */
   available(idleWorkers: Iterable<number>): Resources;
-  obstacle(subject: { demand: number } | { group: number }): Obstacle | undefined;
+  obstacle(subject: Subject): Obstacle | undefined;
+  /** One cycle of waits for resources, if there is any. Ask right after a plan. */
+  deadlock(waits: readonly Wait[]): Deadlock | undefined;
   /** Why this request can never fit here, as "Insufficient cluster resources: …"; otherwise undefined. */
   infeasible(resources: Resources): string | undefined;
 }

@@ -42,6 +42,8 @@ export class Workers {
   /** Both how many may start at once and how many may stay idle for long. */
   readonly #width: number;
   #nextId = 1;
+  /** Fresh workers that died since the last lease: replacing them for ever would be a respawn loop. */
+  #lostSpares = 0;
   #lastActorMs = -Infinity;
   #burstEndMs = -Infinity;
 
@@ -71,6 +73,7 @@ export class Workers {
     if (worker.state === 'starting') {
       this.#failures.set(worker.key, { count: (this.#failures.get(worker.key)?.count ?? 0) + 1 });
     }
+    if (worker.state === 'fresh') this.#lostSpares++;
     this.#move(worker, 'ending');
     this.all.delete(id);
   }
@@ -91,14 +94,15 @@ export class Workers {
     const worker = (forActor ? undefined : shelf?.used.at(-1)) ?? shelf?.fresh.at(-1);
     if (worker) {
       if (forActor) this.#noteActor(draft.nowMs);
+      this.#lostSpares = 0;
       this.#move(worker, 'leased');
       return worker.id;
     }
     if (!shelf || shelf.awaited === shelf.starting.length) {
-      if (this.#cannotStart(key)) {
+      const gaveUpAtMs = this.#gaveUpAtMs(key, draft.nowMs);
+      if (gaveUpAtMs !== undefined) {
         if (shelf?.starting.length) return 'queued';
-        const failure = this.#failures.get(key)!;
-        if (draft.nowMs < (failure.lastMs ??= draft.nowMs) + RETRY_START_MS) return 'failed';
+        if (draft.nowMs < gaveUpAtMs + RETRY_START_MS) return 'failed';
       }
       if (!this.canSpawn) return 'queued';
       this.#spawn(draft, key, gpuIds);
@@ -121,7 +125,8 @@ export class Workers {
       this.#move(worker, 'ending');
       draft.instructions.push({ type: 'stop', worker: worker.id });
     }
-    if (!spare || !mayStartSpare || this.#cannotStart(spare.key)) return;
+    if (!spare || this.#gaveUpAtMs(spare.key, draft.nowMs) !== undefined) return;
+    if (!mayStartSpare || this.#lostSpares >= MAX_FAILED_STARTS) return;
     for (
       let count = spares.length + (shelf?.starting.length ?? 0);
       count < wanted && this.canSpawn;
@@ -131,8 +136,10 @@ export class Workers {
     }
   }
 
-  #cannotStart(key: string): boolean {
-    return (this.#failures.get(key)?.count ?? 0) >= MAX_FAILED_STARTS;
+  /** Events carry no time, so the first plan that sees the last failure dates it. */
+  #gaveUpAtMs(key: string, nowMs: number): number | undefined {
+    const failure = this.#failures.get(key);
+    return failure && failure.count >= MAX_FAILED_STARTS ? (failure.lastMs ??= nowMs) : undefined;
   }
 
   #noteActor(nowMs: number): void {
