@@ -111,6 +111,8 @@ function checkRoom(shell, resources, placement) {
   const reserved = readyGroups.flatMap(({ bundles }) => bundles);
   const stock = !group ? [shell.total] : group.bundles;
   for (const name of new Set(resources.flatMap(Object.keys))) {
+    // A lender that resumes may overdraw one bundle while another has room, and the shell cannot tell them apart.
+    if (name === 'cpus' && stock.length > 1) continue;
     const held = holders
       .filter((worker) => name !== 'cpus' || !worker.reportedLending)
       .map((w) => w.demand.resources);
@@ -143,7 +145,8 @@ export function checkInstruction(shell, instruction) {
     case 'stop':
       return assert.ok(!worker.demand && !worker.ending, 'only an idle worker is stopped');
     case 'evict':
-      return assert.equal(shell.groups.get(worker.demand.placement.group).state, 'removed');
+      // It may have given its lease back since the group was removed.
+      return assert.equal(shell.groups.get(worker.lastPlacement.group).state, 'removed');
     case 'refuse':
       return assert.ok(demand.queue.length > 0, 'a refusal has a call to fail');
     case 'groupReady':

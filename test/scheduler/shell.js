@@ -206,6 +206,7 @@ export class Shell {
         Object.assign(worker, {
           demand,
           used: true,
+          lastPlacement: demand.placement,
           recall: undefined,
           lending: false,
           reportedLending: false,
