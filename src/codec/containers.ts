@@ -4,15 +4,23 @@
 import * as F from './format.js';
 import { inspect } from './kinds.js';
 import { within, withinKey, withinMap } from './refusal.js';
-import { EMPTY_SHAPE, SHAPE_MAX_KEYS, shapeOf, type Fields, type Shape } from './shapes.js';
+import { EMPTY_SHAPE, type Fields, type Shape } from './shapes.js';
 import { Writer } from './writer.js';
 
+/** In a value with more shapes, keys are likely to be data, so a new shape must first recur. */
+const EAGER_SHAPES = 64;
 const UNTAGGED_MIN_ITEMS = 16;
-/** An array that is longer is sparse, or too large for a stream of floats. */
-const UNTAGGED_MAX_ITEMS = 2 ** 27;
 /** Below this length, listing an array's keys costs less than `inspect` does. */
 const INSPECTED_MIN_ITEMS = 128;
-const NO_ITEMS = { maxArrayLength: 0, depth: 0, customInspect: false, showHidden: false, colors: false };
+/** Spelled out, because a program may change `inspect`'s defaults. */
+const NO_ITEMS = {
+  maxArrayLength: 0,
+  depth: 0,
+  customInspect: false,
+  showHidden: false,
+  colors: false,
+  compact: 3,
+};
 
 let lastStreamId = 0;
 
@@ -32,11 +40,12 @@ export abstract class ContainerWriter extends Writer {
 
   protected writeObject(object: Fields): void {
     const keys = Object.keys(object);
-    if (keys.length > SHAPE_MAX_KEYS) return this.writeProperties(F.DICTIONARY, object, keys);
+    const shape = this.lastShape.followedBy(keys, this.shapeCount < EAGER_SHAPES ? 0 : this.streamId);
+    if (!shape) return this.writeProperties(F.DICTIONARY, object, keys);
     const values = Object.values(object);
     // A getter has deleted a property.
     if (values.length !== keys.length) return this.writeProperties(F.DICTIONARY, object, Object.keys(object));
-    this.writeShape(keys);
+    this.writeShape(shape);
     let i = 0;
     try {
       for (; i < values.length; i++) this.write(values[i]);
@@ -45,8 +54,8 @@ export abstract class ContainerWriter extends Writer {
     }
   }
 
-  private writeShape(keys: string[]): void {
-    const shape = this.lastShape.has(keys) ? this.lastShape : (this.lastShape = shapeOf(keys));
+  private writeShape(shape: Shape): void {
+    this.lastShape = shape;
     if (this.streamId === 0) this.streamId = ++lastStreamId;
     if (shape.streamId !== this.streamId) this.defineShape(shape);
     else if (shape.number < F.INLINE_LIMIT) this.writeByte(F.EARLY_SHAPE + shape.number);
@@ -57,8 +66,7 @@ export abstract class ContainerWriter extends Writer {
     shape.streamId = this.streamId;
     shape.number = this.shapeCount++;
     this.writeHeader(F.NEW_SHAPE, shape.slot);
-    this.writeCount(shape.keys.length);
-    for (const key of shape.keys) this.writeInlineString(key);
+    this.writeWords(shape.definition);
   }
 
   private writeProperties(firstTag: number, object: object, keys: string[]): void {
@@ -77,7 +85,8 @@ export abstract class ContainerWriter extends Writer {
 
   protected writeArray(array: unknown[]): void {
     const count = array.length;
-    if (looksNumeric(array) && !mayHaveNamedKeys(array) && this.writeNumberArray(array)) return;
+    const isRegular = array === this.bareArray || !mayHaveNamedKeys(array);
+    if (isRegular && looksNumeric(array) && this.writeNumberArray(array)) return;
     const start = this.length;
     this.writeHeader(F.ARRAY, count);
     let i = 0;
@@ -90,8 +99,7 @@ export abstract class ContainerWriter extends Writer {
     } catch (thrown) {
       throw withinKey(thrown, i);
     }
-    if (i < count || (array !== this.bareArray && mayHaveNamedKeys(array)))
-      this.writeRestOfArray(array, i, start);
+    if (i < count || !isRegular) this.writeRestOfArray(array, i, start);
   }
 
   private writeRestOfArray(array: unknown[], itemCount: number, tagAt: number): void {
@@ -135,22 +143,21 @@ function keysAndValues(map: Map<unknown, unknown>): unknown[] {
   return items;
 }
 
-/** Uses `at`, because V8 boxes a whole array of floats to index it where it also indexes other arrays. */
-function looksNumeric(array: unknown[]): boolean {
-  return (
-    array.length >= UNTAGGED_MIN_ITEMS &&
-    array.length <= UNTAGGED_MAX_ITEMS &&
-    typeof array.at(0) === 'number' &&
-    typeof array.at(-1) === 'number' &&
-    typeof array.at(array.length >>> 1) === 'number'
-  );
-}
-
-/** For an array with no holes. A false alarm costs only time. */
+/** Right for an array with no holes. A false alarm costs only time. */
 function mayHaveNamedKeys(array: unknown[]): boolean {
   if (array.length < INSPECTED_MIN_ITEMS) return Object.keys(array).length !== array.length;
   // `inspect` is the one public way to V8's list of keys that skips indexes.
   return inspect(array, NO_ITEMS) !== `[ ... ${array.length} more items ]`;
+}
+
+/** Uses `at`, because V8 boxes a whole array of floats to index it where it also indexes other arrays. */
+function looksNumeric(array: unknown[]): boolean {
+  return (
+    array.length >= UNTAGGED_MIN_ITEMS &&
+    typeof Array.prototype.at.call(array, 0) === 'number' &&
+    typeof Array.prototype.at.call(array, -1) === 'number' &&
+    typeof Array.prototype.at.call(array, array.length >>> 1) === 'number'
+  );
 }
 
 /** The keys of an array other than its first `itemCount` indexes. */

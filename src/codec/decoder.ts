@@ -16,7 +16,7 @@ export interface Attachments {
   handle(index: number, kind: number, data: unknown): unknown;
 }
 
-const KEPT_SHAPES = 1024;
+const KEPT_SHAPES = 32;
 
 class Decoder extends Reader implements ValueSource {
   isGraph = false;
@@ -98,15 +98,15 @@ class Decoder extends Reader implements ValueSource {
 
   private readNewShape(): Shape {
     const slot = this.readCount();
-    const count = this.readCount();
     for (let way = 0; way < 2; way++) {
       const shape = cachedShape(slot + way);
-      if (shape.keys.length === count && this.skipStrings(shape.keys)) return shape;
+      if (this.skipWords(shape.definition)) return shape;
     }
+    const count = this.readInt32();
     if (count > SHAPE_MAX_KEYS) throw damaged();
     const keys = [];
-    while (keys.length < count) keys.push(this.readString());
-    return shapeOf(keys);
+    while (keys.length < count) keys.push(this.readKey());
+    return shapeOf(keys) ?? fail();
   }
 
   private readArray(): unknown[] {

@@ -12,9 +12,10 @@ export const BLOB_MIN_BYTES = 64 * 1024;
 export const MAX_STREAM_BYTES = 2 ** 31 - 1;
 /** Below 2 ** 24, the most that a `Set` holds. */
 export const MAX_OBJECTS = 16_000_000;
-export const MAX_DEPTH = 3500;
+/** Leaves a third of the default stack free, since the size of a frame depends on how V8 compiled it. */
+export const MAX_DEPTH = 2500;
 
-export const POOL_MAX_CHARS = 1024;
+export const POOL_MAX_CHARS = 4096;
 
 // The flag byte. Only a graph has back references, so only its decoder keeps a table of objects.
 export const TREE = 0;
@@ -38,7 +39,7 @@ export const POOLED_STRING = 0xc8; // length, in the pool
 export const NEXT_POOL = 0xc9; // the last pool if any, the int32 distance on to the next, a pooled string
 export const BIGINT = 0xca; // a string of hexadecimal digits, after a minus sign if negative
 
-export const NEW_SHAPE = 0xd0; // cache slot, count, inline keys, a value for each; takes the next shape number
+export const NEW_SHAPE = 0xd0; // cache slot, Shape.definition, a value for each; takes the next shape number
 export const LATE_SHAPE = 0xd1; // shape number, a value for each key
 export const DICTIONARY = 0xd2; // properties: key and value in turn, then END
 export const ARRAY = 0xd3; // length, items

@@ -4,7 +4,7 @@ import { MAX_OBJECTS } from './format.js';
 import { tooLarge } from './refusal.js';
 
 /** So many objects are found faster by a scan than by hashing. */
-const SCANNED_OBJECTS = 24;
+const SCANNED_OBJECTS = 32;
 
 export class Identities {
   private count = 0;

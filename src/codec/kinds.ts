@@ -109,11 +109,13 @@ function classOf(prototype: object): { name: string; code?: unknown } | undefine
   return typeof type === 'function' && type.prototype === prototype ? type : undefined;
 }
 
+const NATIVE_BODY = '() { [native code] }';
+
 /** No source text can read `[native code]`, so a user's class named `Map` is not taken for the real one. */
 function builtInName(prototype: object): string {
   const type = classOf(prototype);
   const source = type ? Function.prototype.toString.call(type) : '';
-  return /^function (\w+)\(\) \{ \[native code\] \}$/.exec(source)?.[1] ?? '';
+  return source.endsWith(NATIVE_BODY) ? source.slice('function '.length, -NATIVE_BODY.length) : '';
 }
 
 /** mobula's classes are matched by name and code, so that another copy of the package's count too. */

@@ -2,18 +2,23 @@
 
 import { SerializationError } from '../common/errors.js';
 import * as F from './format.js';
-import { unitAt } from './shapes.js';
+import { latin1At, type RawBuffer } from './text.js';
 
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** A view of the stream itself would cost more to make than a small value costs to read. */
-const float = new DataView(new ArrayBuffer(8));
+const float = new Float64Array(1);
+const floatWords = new Int32Array(float.buffer);
 
 export function damaged(cause?: unknown): SerializationError {
   return new SerializationError(
     'Cannot deserialize a value: its bytes are damaged, or were written by another version of mobula.',
     cause === undefined ? undefined : { cause },
   );
+}
+
+function int32At(bytes: Buffer, at: number): number {
+  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
 }
 
 export class Reader {
@@ -72,15 +77,14 @@ export class Reader {
   }
 
   protected readInt32(): number {
-    const bytes = this.bytes;
-    const at = this.take(4);
-    return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
+    return int32At(this.bytes, this.take(4));
   }
 
   protected readFloat64(): number {
-    float.setInt32(0, this.readInt32(), true);
-    float.setInt32(4, this.readInt32(), true);
-    return float.getFloat64(0, true);
+    const at = this.take(8);
+    floatWords[0] = int32At(this.bytes, at);
+    floatWords[1] = int32At(this.bytes, at + 4);
+    return float[0];
   }
 
   protected readNumber(): number {
@@ -128,9 +132,10 @@ export class Reader {
   }
 
   private readInlineString(tag: number): string {
-    if (tag === F.LATIN1_STRING) return this.bytes.toString('latin1', this.take(this.readCount()), this.at);
+    const count = this.readCount();
+    if (tag === F.LATIN1_STRING) return latin1At(this.bytes, this.take(count), count);
     if (tag !== F.UTF16_STRING) throw damaged();
-    return this.bytes.toString('utf16le', this.take(this.readCount() * 2), this.at);
+    return (this.bytes as RawBuffer).ucs2Slice(this.take(count * 2), this.at);
   }
 
   private loadPool(): void {
@@ -151,18 +156,19 @@ export class Reader {
     this.at = this.poolEnd;
   }
 
-  /** Steps over short inline strings if they are exactly these, without making any. */
-  protected skipStrings(expected: readonly string[]): boolean {
-    const bytes = this.bytes;
-    let at = this.at;
-    for (let k = 0; k < expected.length; k++) {
-      const text = expected[k];
-      const count = text.length;
-      if (bytes[at++] !== F.LATIN1_STRING || bytes[at++] !== count || count > 0x7f) return false;
-      for (let i = 0; i < count; i++) if (bytes[at++] !== unitAt(text, i)) return false;
-    }
-    this.at = at;
+  /** Steps over these words, if they come next. */
+  protected skipWords(words: readonly number[]): boolean {
+    const { bytes, at } = this;
+    if (words.length * 4 > this.end - at) return false;
+    for (let i = 0; i < words.length; i++) if (int32At(bytes, at + i * 4) !== words[i]) return false;
+    this.at += words.length * 4;
     return true;
+  }
+
+  protected readKey(): string {
+    const count = this.readInt32() >>> 0;
+    const at = this.take(Math.ceil(count / 2) * 4);
+    return (this.bytes as RawBuffer).ucs2Slice(at, at + count * 2);
   }
 
   protected readBigInt(): bigint {

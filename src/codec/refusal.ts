@@ -6,10 +6,12 @@ import { MAX_DEPTH } from './format.js';
 const STEPS_SHOWN_AT_EACH_END = 12;
 const KEY_CHARS_SHOWN = 80;
 
+type Step = string | { key: string | number };
+
 export class Refusal {
   private readonly reason: string;
   private readonly cause: unknown;
-  readonly stepsOutward: string[] = [];
+  readonly stepsOutward: Step[] = [];
 
   constructor(reason: string, cause?: unknown) {
     this.reason = reason;
@@ -17,7 +19,7 @@ export class Refusal {
   }
 
   toError(rootName: string): SerializationError {
-    const steps = this.stepsOutward.toReversed();
+    const steps = this.stepsOutward.map(formatStep).reverse();
     const hidden = steps.length - 2 * STEPS_SHOWN_AT_EACH_END;
     if (hidden > 0) steps.splice(STEPS_SHOWN_AT_EACH_END, hidden, '…');
     const options = this.cause === undefined ? undefined : { cause: this.cause };
@@ -32,9 +34,16 @@ export function within(thrown: unknown, step: string): unknown {
 }
 
 export function withinKey(thrown: unknown, key: string | number): unknown {
-  const text = String(key).slice(0, KEY_CHARS_SHOWN);
-  if (/^[A-Za-z_$][\w$]*$/.test(text)) return within(thrown, `.${text}`);
-  return within(thrown, `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`);
+  if (thrown instanceof Refusal) thrown.stepsOutward.push({ key });
+  return thrown;
+}
+
+/** Called only once the stack has unwound: compiling a pattern at the end of the stack aborts the process. */
+function formatStep(step: Step): string {
+  if (typeof step === 'string') return step;
+  const text = String(step.key).slice(0, KEY_CHARS_SHOWN);
+  if (/^[A-Za-z_$][\w$]*$/.test(text)) return `.${text}`;
+  return `[${/^\d+$/.test(text) ? text : JSON.stringify(text)}]`;
 }
 
 /** `items` holds keys and values in turn, and `at` is the one that was refused. */
@@ -59,5 +68,7 @@ export function tooLarge(limit: string): Refusal {
 }
 
 export function isStackOverflow(thrown: unknown): boolean {
+  // A pattern that is first used at the end of the stack fails to compile.
+  if (thrown instanceof SyntaxError) return thrown.message.endsWith(': Stack overflow');
   return thrown instanceof RangeError && thrown.message === 'Maximum call stack size exceeded';
 }

@@ -2,13 +2,14 @@
 
 import * as F from './format.js';
 import { tooLarge } from './refusal.js';
-import { unitAt } from './shapes.js';
+import { unitAt, type RawBuffer } from './text.js';
 
 /** Up to this length, a loop copies a string faster than a call into Node does. */
 const LOOP_MAX_CHARS = 24;
 const POOLED_MAX_CHARS = 256;
 /** A pool costs about as much as this many inline strings. */
 const INLINE_STRINGS = 2;
+const CHUNK_ITEMS = 4096;
 const NUMBER_MAX_BYTES = 9;
 const GROWN_MIN_BYTES = 64 * 1024;
 /** V8 answers at once for a string that it stores as one byte a character. */
@@ -93,6 +94,12 @@ export class Writer {
     this.length += source.length;
   }
 
+  protected writeWords(words: readonly number[]): void {
+    this.reserve(words.length * 4);
+    for (let i = 0; i < words.length; i++) this.view.setInt32(this.length + i * 4, words[i], true);
+    this.length += words.length * 4;
+  }
+
   protected writeNumber(value: number): void {
     this.reserve(NUMBER_MAX_BYTES);
     const bytes = this.bytes;
@@ -113,19 +120,28 @@ export class Writer {
 
   /** Writes the items untagged if all are numbers. Otherwise writes nothing and returns false. */
   protected writeNumberArray(items: unknown[]): boolean {
+    const mayBeIntegers = Number.isInteger(Array.prototype.at.call(items, -1));
+    return (
+      (mayBeIntegers && this.writeUntagged(F.INT32_ARRAY, items, 4, fillInt32)) ||
+      this.writeUntagged(F.FLOAT64_ARRAY, items, 8, fillFloat64)
+    );
+  }
+
+  private writeUntagged(tag: number, items: unknown[], itemBytes: number, fill: typeof fillInt32): boolean {
     const start = this.length;
     const count = items.length;
-    this.writeHeader(F.INT32_ARRAY, count);
-    const first = this.length;
-    this.reserve(count * 4);
-    let end = fillInt32(this.view, first, items, count);
-    if (end === 0) {
-      this.reserve(count * 8);
-      this.bytes[start] = F.FLOAT64_ARRAY;
-      end = fillFloat64(this.view, first, items, count);
+    this.writeHeader(tag, count);
+    for (let i = 0; i < count; i += CHUNK_ITEMS) {
+      // V8 may convert an array that `fill` indexes to a slower kind, so it gets copies, not the caller's.
+      const chunk = Array.prototype.slice.call(items, i, i + CHUNK_ITEMS);
+      this.reserve(chunk.length * itemBytes);
+      if (!fill(this.view, this.length, chunk)) {
+        this.length = start;
+        return false;
+      }
+      this.length += chunk.length * itemBytes;
     }
-    this.length = end || start;
-    return end > 0;
+    return true;
   }
 
   protected writeString(text: string): void {
@@ -152,7 +168,7 @@ export class Writer {
 
   private flushPool(): void {
     if (this.poolLinkAt === 0) return;
-    this.bytes.writeInt32LE(this.length - this.poolLinkAt - 4, this.poolLinkAt);
+    this.view.setInt32(this.poolLinkAt, this.length - this.poolLinkAt - 4, true);
     this.writeInlineString(this.pool);
     this.pool = '';
   }
@@ -165,7 +181,10 @@ export class Writer {
     const byteCount = isWide ? count * 2 : count;
     this.writeHeader(isWide ? F.UTF16_STRING : F.LATIN1_STRING, count);
     this.reserve(byteCount);
-    this.length += this.bytes.write(text, this.length, byteCount, isWide ? 'utf16le' : 'latin1');
+    const bytes = this.bytes as RawBuffer;
+    if (isWide) bytes.ucs2Write(text, this.length, byteCount);
+    else bytes.latin1Write(text, this.length, byteCount);
+    this.length += byteCount;
   }
 
   private writeShortLatin1(text: string, count: number): boolean {
@@ -192,21 +211,21 @@ function viewOf(buffer: Buffer): DataView {
   return new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
 }
 
-/** Returns where the items end, or 0 if one is of another type. So does `fillFloat64`. */
-function fillInt32(view: DataView, at: number, items: unknown[], count: number): number {
-  for (let i = 0; i < count; i++, at += 4) {
+/** Returns false if an item is of another type. So does `fillFloat64`. */
+function fillInt32(view: DataView, at: number, items: unknown[]): boolean {
+  for (let i = 0; i < items.length; i++) {
     const item = items[i];
-    if (typeof item !== 'number' || !isInt32(item)) return 0;
-    view.setInt32(at, item, true);
+    if (typeof item !== 'number' || !isInt32(item)) return false;
+    view.setInt32(at + i * 4, item, true);
   }
-  return at;
+  return true;
 }
 
-function fillFloat64(view: DataView, at: number, items: unknown[], count: number): number {
-  for (let i = 0; i < count; i++, at += 8) {
+function fillFloat64(view: DataView, at: number, items: unknown[]): boolean {
+  for (let i = 0; i < items.length; i++) {
     const item = items[i];
-    if (typeof item !== 'number') return 0;
-    view.setFloat64(at, item, true);
+    if (typeof item !== 'number') return false;
+    view.setFloat64(at + i * 8, item, true);
   }
-  return at;
+  return true;
 }

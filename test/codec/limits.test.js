@@ -1,12 +1,23 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { getHeapStatistics } from 'node:v8';
 import fc from 'fast-check';
 import * as F from '#src/codec/format.js';
 import { decode } from '#src/codec/index.js';
-import { anyValue, assertRefused, assertSameGraph, encode, makeHandle, roundTrip, SEED } from './helpers.js';
+import { anyValue, WRAPPERS } from './arbitraries.js';
+import { assertRefused, assertSameGraph, encode, makeHandle, roundTrip, SEED } from './helpers.js';
 
 const DAMAGED = { name: 'SerializationError', message: /damaged/ };
 const attachments = { blob: () => new ArrayBuffer(8), handle: () => ({}) };
 const decodeBytes = (bytes) => decode(Buffer.from(bytes), 0, bytes.length, attachments);
+
+function assertValueOrRefusal(bytes) {
+  try {
+    decodeBytes(bytes);
+  } catch (thrown) {
+    assert.equal(thrown.name, 'SerializationError');
+  }
+}
 
 function streamOf(value) {
   const { bytes, length } = encode(value);
@@ -20,21 +31,31 @@ function nest(depth, wrap) {
 }
 
 describe('Nesting', () => {
-  const wrappers = {
-    objects: (next) => ({ next }),
-    arrays: (next) => [next],
-    maps: (next) => new Map([[0, next]]),
-    sets: (next) => new Set([next]),
-  };
-  for (const [name, wrap] of Object.entries(wrappers)) {
+  for (const [name, wrap] of Object.entries(WRAPPERS)) {
     it(`of ${name} works up to the limit, and is refused past it`, () => {
       assertSameGraph(roundTrip(nest(F.MAX_DEPTH, wrap)), nest(F.MAX_DEPTH, wrap));
       assertRefused(nest(F.MAX_DEPTH + 1, wrap), /^.{0,400}nested too deeply/);
     });
   }
 
+  it('is refused without a crash when the stack ends first, while V8 has yet to optimize the refusal', () => {
+    const program = `
+      import { Encoder } from '#src/codec/index.js';
+      let value = null;
+      for (let i = 0; i < 2000; i++) value = { next: value };
+      for (const refused of [{ symbol: Symbol() }, value]) {
+        try {
+          new Encoder(Buffer.alloc(64)).encode(refused, 'value');
+        } catch (error) {
+          console.log(error.message);
+        }
+      }`;
+    const flags = ['--stack-size=300', '--input-type=module', '-e', program];
+    assert.match(execFileSync(process.execPath, flags, { encoding: 'utf8' }), /nested too deeply/);
+  });
+
   it('is refused in the same way when the caller has used most of the stack', () => {
-    const value = nest(F.MAX_DEPTH, wrappers.objects);
+    const value = nest(F.MAX_DEPTH, WRAPPERS.objects);
     const stream = streamOf(value);
     for (const action of [() => encode(value), () => decodeBytes(stream)]) {
       const descend = (depth) => (depth % 200 === 0 && action(), descend(depth + 1));
@@ -65,6 +86,16 @@ describe('Damaged bytes', () => {
     assert.ok(process.memoryUsage().heapUsed - before < 2 ** 25);
   });
 
+  it('made at random give a value in proportion to their length, or a SerializationError', () => {
+    const byte = fc.oneof(fc.nat(3), fc.nat(255), fc.integer({ min: 0xc0, max: 0xea }), fc.constant(0xff));
+    const property = fc.property(fc.nat(1), fc.array(byte, { maxLength: 24, size: 'max' }), (flag, rest) => {
+      const before = getHeapStatistics().used_heap_size;
+      assertValueOrRefusal([flag, ...rest]);
+      assert.ok(getHeapStatistics().used_heap_size - before < 2 ** 22);
+    });
+    fc.assert(property, { seed: SEED, numRuns: 20_000 });
+  });
+
   it('give some value or a SerializationError, and change no prototype', () => {
     const prototypes = [Object, Array, Error].map(({ prototype }) => prototype);
     const before = prototypes.map(Reflect.ownKeys);
@@ -82,11 +113,7 @@ describe('Damaged bytes', () => {
         for (const [i, trial] of trials.entries()) {
           const bytes = Buffer.from(streams[i % 2]);
           for (const [at, byte] of trial) bytes[at % bytes.length] = byte;
-          try {
-            decodeBytes(bytes);
-          } catch (thrown) {
-            assert.equal(thrown.name, 'SerializationError');
-          }
+          assertValueOrRefusal(bytes);
         }
       },
     );

@@ -3,26 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { parse } from 'node:querystring';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
-import { anyValue, assertSameGraph, encode, roundTrip, SEED } from './helpers.js';
+import { decode } from '#src/codec/index.js';
+import { anyValue, VIEW_TYPES } from './arbitraries.js';
+import { assertSameGraph, encode, roundTrip, SEED } from './helpers.js';
 
 const list = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 const assertClones = (value) => assertSameGraph(roundTrip(value), structuredClone(value));
-
-const VIEW_TYPES = [
-  Int8Array,
-  Uint8Array,
-  Uint8ClampedArray,
-  Int16Array,
-  Uint16Array,
-  Int32Array,
-  Uint32Array,
-  Float32Array,
-  Float64Array,
-  BigInt64Array,
-  BigUint64Array,
-  DataView,
-  globalThis.Float16Array,
-].filter(Boolean);
 
 const examples = {
   numbers: [0, -0, 63, 64, -1, 2 ** 31 - 1, 2 ** 31, -(2 ** 31), 0.1, NaN, -Infinity, 5e-324],
@@ -47,8 +33,19 @@ const examples = {
     delete array[3];
     return array;
   }),
-  'objects with many keys': Object.fromEntries([...list(500, (i) => [`k${i}`, i]), ['__proto__', { a: 1 }]]),
+  'objects with many keys': Object.fromEntries([...list(600, (i) => [`k${i}`, i]), ['__proto__', { a: 1 }]]),
   'more shapes than the cache holds': list(12_000, (i) => ({ [`key${i % 6000}`]: i, [`${i % 6000}k`]: 0 })),
+  'shapes that recur late, with wide and long keys': list(2000, (i) => ({
+    [`列${i % 300}`]: i,
+    ['k'.repeat(i % 150)]: 0,
+  })),
+  'long arrays of numbers that change type late': [1, 0.5, 'text'].map((odd) =>
+    list(10_000, Number).with(9000, odd),
+  ),
+  'arrays that hide their methods': [
+    Object.assign(list(20, Number), { at: 1, slice: 2, constructor: 3 }),
+    Object.setPrototypeOf(list(20, Number), null),
+  ],
   'objects with no prototype': [Object.assign(Object.create(null), { a: 1 }), parse('a=1&b=2')],
   'getters, hidden keys and symbol keys': Object.defineProperties(
     { [Symbol('s')]: 1 },
@@ -71,7 +68,21 @@ describe('The codec gives what structuredClone gives', () => {
   for (const [name, value] of Object.entries(examples)) it(`for ${name}`, () => assertClones(value));
 
   it('for random graphs', () => {
-    fc.assert(fc.property(anyValue, assertClones), { seed: SEED, numRuns: 400 });
+    fc.assert(fc.property(anyValue, assertClones), { seed: SEED, numRuns: 1000 });
+  });
+
+  it('for random values sent one after another, by one encoder, often enough to compile their shapes', () => {
+    const encoder = encode(null);
+    const property = fc.property(anyValue, (value) => {
+      const expected = structuredClone(value);
+      let copy;
+      for (let i = 0; i < 210; i++) {
+        encoder.encode(value, 'value');
+        copy = decode(encoder.bytes, 0, encoder.length, {});
+      }
+      assertSameGraph(copy, expected);
+    });
+    fc.assert(property, { seed: SEED, numRuns: 40 });
   });
 
   it('for objects that are shared, early or late in a large value', () => {
