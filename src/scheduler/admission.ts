@@ -67,6 +67,11 @@ export class Admission {
   run(): boolean {
     const { queue, ledger } = this.#state;
     const cursors = this.#cursors(queue.shortlist(ledger.cpuCount + LOOKAHEAD));
+    for (const { claimant } of cursors) {
+      if (claimant.kind !== 'tasks') continue;
+      const { held, lending } = ledger.tier(claimant.depth);
+      if (held > lending) this.#busyDepth = Math.max(this.#busyDepth, claimant.depth);
+    }
     const hidesSome = cursors.length < queue.lines.size;
     this.#draft.contended = hidesSome;
     for (let index = 0; index < cursors.length;) {
@@ -144,7 +149,21 @@ export class Admission {
       const atWork = [...ledger.taskLeases].filter(isAtWork);
       if (atWork.length > 0 || ledger.reservations.length > 0) return atWork;
     }
-    return ledger.isCapped(demand) ? [...ledger.tier(demand.depth).leases].filter(isAtWork) : undefined;
+    if (!ledger.isCapped(demand) && !this.#isTierFull(demand)) return undefined;
+    return [...ledger.tier(demand.depth).leases].filter(isAtWork);
+  }
+
+  /** Callers that each have a class of their own escape `#isExtra`, so their depth is limited as a whole. */
+  #isTierFull({ kind, depth, lending }: DemandState): boolean {
+    const tier = this.#state.ledger.tier(depth);
+    if (kind === 'actor' || lending > 0 || tier.held < tier.limit) return false;
+    const pauseMs = this.#busyDepth > depth ? OVERDUE_MS * tier.lending : this.#patienceMs(tier.lending);
+    return tier.held > tier.limit || !this.#draft.reached(tier.limitRaisedAtMs + pauseMs);
+  }
+
+  /** The more workers wait already, the less likely it is that one more will help. */
+  #patienceMs(lending: number): number {
+    return PATIENCE_MS * Math.ceil(lending / this.#state.ledger.processCap);
   }
 
   #siteFor(claimant: Claimant, sites: readonly Site[]): Site | undefined {
@@ -170,16 +189,14 @@ export class Admission {
       if (demand.reserved === 0) demand.patientSinceMs = undefined;
       return false;
     }
-    // The more of them wait already, the less likely it is that one more will help.
-    const patienceMs = PATIENCE_MS * Math.ceil(demand.lending / this.#state.ledger.processCap);
-    return this.#draft.reached((demand.patientSinceMs ??= this.#draft.nowMs) + patienceMs);
+    return this.#draft.reached(
+      (demand.patientSinceMs ??= this.#draft.nowMs) + this.#patienceMs(demand.lending),
+    );
   }
 
   #block({ claimant, line, overdue }: Cursor, crowd: Lease[] | undefined): void {
     const draft = this.#draft;
     draft.contended = true;
-    if (claimant.kind === 'tasks' && working(claimant) > 0)
-      this.#busyDepth = Math.max(this.#busyDepth, claimant.depth);
     if (crowd) return recallFor(draft, claimant, crowd, this.#mayTakeTurn(claimant, crowd));
 
     const shortages = line.sites.map((site) => {

@@ -52,6 +52,9 @@ function describeDelay({ ledger, pressure }: State, claimant: Claimant): string 
   if (pressure) return 'the machine to have memory to spare';
   if (ledger.isCapped(claimant))
     return `one of the ${ledger.processCap} workers that calls of one depth may have`;
+  const tier = ledger.tier(claimant.depth);
+  if (claimant.kind === 'tasks' && tier.held >= tier.limit)
+    return `some of the ${tier.held} calls of its depth to end`;
   return ledger.reservations.length > 0 ? 'other workers to start' : 'its turn';
 }
 

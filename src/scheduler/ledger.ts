@@ -12,6 +12,7 @@ export class Ledger {
   readonly node: Site;
   readonly cpuCount: number;
   readonly processCap: number;
+  readonly #tierLimit: number;
   /** By worker. */
   readonly leases = new Map<number, Lease>();
   readonly taskLeases = new Set<Lease>();
@@ -30,11 +31,15 @@ export class Ledger {
     this.node = new Site('node', amounts, devices);
     this.cpuCount = Math.ceil(amountOf(amounts, 'cpus') / WHOLE);
     this.processCap = PROCESSES_PER_CPU * Math.max(2, this.cpuCount);
+    this.#tierLimit = 2 * this.processCap;
   }
 
   tier(depth: number): Tier {
     let tier = this.tiers.get(depth);
-    if (!tier) this.tiers.set(depth, (tier = { leases: new Set(), held: 0, lending: 0 }));
+    if (!tier) {
+      tier = { leases: new Set(), held: 0, lending: 0, limit: this.#tierLimit, limitRaisedAtMs: -Infinity };
+      this.tiers.set(depth, tier);
+    }
     return tier;
   }
 
@@ -71,6 +76,10 @@ export class Ledger {
     if (lease.group) lease.group.leases++;
     this.leases.set(lease.worker, lease);
     for (const index of this.#indexesOf(lease)) index.add(lease);
+    const tier = this.tier(lease.demand.depth);
+    if (tier.leases.size <= tier.limit) return;
+    tier.limit = tier.leases.size;
+    tier.limitRaisedAtMs = lease.grantedAtMs;
   }
 
   close(lease: Lease): void {
@@ -80,6 +89,8 @@ export class Ledger {
     lease.demand.leases--;
     this.leases.delete(lease.worker);
     for (const index of this.#indexesOf(lease)) index.delete(lease);
+    const tier = this.tier(lease.demand.depth);
+    if (tier.leases.size < this.#tierLimit) tier.limit = this.#tierLimit;
     this.#noteRelief(site);
     if (group && --group.leases === 0 && group.removed) this.closeGroup(group);
   }

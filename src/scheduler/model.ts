@@ -38,6 +38,9 @@ export interface Tier {
   /** Leases and reservations. */
   held: number;
   lending: number;
+  /** How many leases it may have, lending or not. This yields slowly, since they may be waiting for one more. */
+  limit: number;
+  limitRaisedAtMs: number;
 }
 
 export interface Rank {

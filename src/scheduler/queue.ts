@@ -4,7 +4,10 @@ import { type Entry, LineTree } from './line-tree.js';
 import { type Claimant, compareRank, headOf, type Line, type Site, turnOf } from './model.js';
 import type { Pool } from './pool.js';
 
-/** The lines that ask the same sites for the same resources, in whatever amounts. */
+/**
+ * The lines of one kind and depth that ask the same sites for the same resources, in whatever amounts. Limits on
+ * processes go by kind and depth, so those whom a limit holds back never hide those whom it does not.
+ */
 interface Aisle {
   readonly sites: readonly Site[];
   readonly byRank: LineTree;
@@ -48,7 +51,13 @@ export class Queue {
     const key = lineKey(claimant);
     let line = this.lines.get(key);
     if (!line) {
-      const aisleKey = JSON.stringify([sites.map(({ name }) => name), [...claimant.request.amounts.keys()]]);
+      const { kind, depth, request } = claimant;
+      const aisleKey = JSON.stringify([
+        kind,
+        depth,
+        sites.map(({ name }) => name),
+        [...request.amounts.keys()],
+      ]);
       this.lines.set(key, (line = { key, aisleKey, members: new Set(), sites, turn: 0 }));
       this.#moved.add(line);
     }

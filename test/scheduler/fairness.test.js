@@ -177,6 +177,41 @@ describe('lending', () => {
     });
   }
 
+  for (const [which, cpus, shapeOf, most] of [
+    ['outrank their children', 1, () => [{}, { priority: 1 }], 8],
+    ['each have a priority of their own', 1, (n) => [{}, { priority: 1 + n }], 25],
+    ['each ask for a different amount of memory and no CPU', 0, (n) => [{ memory: 1 + n }, {}], 25],
+  ]) {
+    it(`needs few workers for 100 parents that ${which}`, () => {
+      const shell = new Shell({ cpus: 2, memory: 1e6 });
+      const children = shell.demand(ONE, { depth: 1 });
+      const classes = new Map();
+      for (let n = 0; n < 100; n++) {
+        const [resources, options] = shapeOf(n);
+        const key = JSON.stringify([resources, options]);
+        if (!classes.has(key)) classes.set(key, shell.demand({ cpus, ...resources }, options));
+        shell.submit(classes.get(key), () => [times(10, () => shell.submit(children, 100))].values());
+      }
+      shell.run(55_000);
+      allDone(shell);
+      atMost(shell.peakWorkers, most);
+    });
+  }
+
+  it('lets 40 tasks of different classes reach one barrier', () => {
+    const shell = new Shell({ cpus: 2 });
+    const barrier = shell.gate();
+    let arrived = 0;
+    times(40, (_, priority) =>
+      shell.submit(shell.demand(ONE, { priority }), function* () {
+        if (++arrived === 40) shell.settle(barrier);
+        yield [barrier];
+      }),
+    );
+    shell.run(10_000);
+    allDone(shell);
+  });
+
   it('finishes a recursion 10 deep with workers in proportion to the depth', () => {
     const shell = new Shell({ cpus: 2 });
     const levels = times(11, (_, depth) => shell.demand(ONE, { depth }));

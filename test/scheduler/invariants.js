@@ -55,6 +55,7 @@ function checkLedger({ ledger, groups, demands }) {
   for (const [depth, tier] of ledger.tiers) {
     const inTier = ({ demand }) => demand.kind === 'tasks' && demand.depth === depth;
     sameMembers(tier.leases, leases.filter(inTier), 'leases of a depth');
+    assert.ok(tier.leases.size <= tier.limit, 'a depth has no more leases than its limit');
     assert.equal(tier.held, count(claims, inTier));
     assert.equal(tier.lending, tasks.filter((lease) => inTier(lease) && lease.lending).length);
   }
