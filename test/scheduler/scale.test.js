@@ -61,12 +61,12 @@ describe('a long queue', () => {
     assert.equal(call.outcome, 'done');
   });
 
-  it('lets a deeper call past many older classes', () => {
+  it('lets a large consumer past many older producers', () => {
     const shell = new Shell({ cpus: 2 });
     times(20, () => shell.stream(shell.demand({ cpus: 1 }), 7, 4));
     shell.run(200);
-    const urgent = shell.submit(shell.demand({ cpus: 1 }, { depth: 1 }), 1);
-    shell.run(50);
+    const urgent = shell.submit(shell.demand({ cpus: 2 }, { hasConsumers: true }), 1);
+    shell.run(150);
     assert.equal(urgent.outcome, 'done');
   });
 
