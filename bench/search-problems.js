@@ -48,6 +48,20 @@ function levy(x) {
   return sin(PI * w[0]) ** 2 + inner + (w.at(-1) - 1) ** 2 * (1 + sin(2 * PI * w.at(-1)) ** 2);
 }
 
+const goldsteinPrice = ([a, b]) =>
+  (1 + (a + b + 1) ** 2 * (19 - 14 * a + 3 * a ** 2 - 14 * b + 6 * a * b + 3 * b ** 2)) *
+  (30 + (2 * a - 3 * b) ** 2 * (18 - 32 * a + 12 * a ** 2 + 48 * b - 36 * a * b + 27 * b ** 2));
+
+function zakharov(x) {
+  const tilt = sum(x, (v, i) => ((i + 1) * v) / 2);
+  return sum(x, (v) => v ** 2) + tilt ** 2 + tilt ** 4;
+}
+
+const powell = ([a, b, c, d]) => (a + 10 * b) ** 2 + 5 * (c - d) ** 2 + (b - 2 * c) ** 4 + 10 * (a - d) ** 4;
+const cone = (x) => Math.hypot(...x);
+/** Reflected in a slanted plane, so that its ripples do not follow the axes. */
+const slantedLevy = (x) => levy(x.map((v) => v - (2 * sum(x, (u) => u)) / x.length));
+
 export function box(objective, dimensions, low, high, optimum = 0) {
   const x = Array.from({ length: dimensions }, () => uniform(low, high));
   return { space: { x }, objective: (config) => objective(config.x), optimum };
@@ -113,6 +127,19 @@ const lattice = {
   optimum: 0,
 };
 
+/** Five families of model with three parameters each. The best family is the hardest to tune. */
+const families = {
+  space: {
+    shared: [uniform(0, 1), uniform(0, 1)],
+    model: choice([0, 1, 2, 3, 4].map((family) => ({ family, x: [0, 1, 2].map(() => uniform(0, 1)) }))),
+  },
+  objective: ({ shared, model: { family, x } }) =>
+    sum(shared, (v) => (v - 0.7) ** 2) +
+    0.1 * family +
+    (2 - 0.3 * family) * sum(x, (v, i) => (v - ((0.2 + 0.37 * (family + i)) % 1)) ** 2),
+  optimum: 0,
+};
+
 export const problems = {
   branin: { ...box(branin, 2, 0, 0, 5 / (4 * PI)), space: { x: [uniform(-5, 10), uniform(0, 15)] } },
   hartmann6: box(hartmann6, 6, 0, 1, -3.3223680114156),
@@ -124,10 +151,16 @@ export const problems = {
   network,
   conditional,
   pipeline,
-  // The searchers' constants were chosen on the problems above, and not on those below.
+  families,
   levy6: shifted(levy, 6, 10),
   rastrigin3: shifted(rastrigin, 3, 5.12),
   griewank8: shifted(griewank, 8, 600),
   ridge5: shifted(ridge, 5, 5),
   lattice,
+  // The searchers' constants were chosen on the problems above, and not on those below.
+  goldstein2: box(goldsteinPrice, 2, -2, 2, 3),
+  zakharov6: shifted(zakharov, 6, 5),
+  powell4: shifted(powell, 4, 4),
+  slanted_levy5: shifted(slantedLevy, 5, 10),
+  cone20: shifted(cone, 20, 1),
 };

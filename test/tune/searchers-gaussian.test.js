@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { Random } from '#src/tune/random.js';
 import { logExpectedImprovement } from '#src/tune/searchers/acquisition.js';
 import { GaussianProcess } from '#src/tune/searchers/gaussian-process.js';
+import { Kernel } from '#src/tune/searchers/kernel.js';
 import { cholesky, inverseFrom, triangle } from '#src/tune/searchers/linear-algebra.js';
 
 function fit(count, target, pending = []) {
@@ -23,6 +24,27 @@ describe('the Gaussian process', () => {
         assert.ok(Math.abs(product - Number(i === j)) < 1e-12);
       }
     }
+  });
+
+  it("has a kernel whose gradient is its slope by each parameter's logarithm", () => {
+    const [a, b] = [Float64Array.of(0.1, 0.9, 0), Float64Array.of(0.4, 0.7, 3)];
+    const kernelAt = (nudged) => {
+      const values = Float64Array.of(2, 5, 0.3, 0.7, 1.5, 0.2, 8).map(
+        (x, i) => x * Math.exp(i === nudged ? 1e-6 : 0),
+      );
+      const shape = {
+        weights: values.subarray(0, 3),
+        soloVariances: values.subarray(3, 6),
+        soloWeight: values[6],
+      };
+      return new Kernel(shape, [false, false, true]);
+    };
+    const gradient = new Float64Array(7);
+    kernelAt().addGradient(a, b, 1, gradient);
+    gradient.forEach((slope, index) => {
+      const measured = (kernelAt(index).between(a, b) - kernelAt().between(a, b)) / 1e-6;
+      assert.ok(Math.abs(measured / slope - 1) < 1e-4, `parameter ${index}`);
+    });
   });
 
   it('learns that an axis does not matter', () => {

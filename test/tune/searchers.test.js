@@ -185,6 +185,18 @@ for (const [name, make] of Object.entries({ tpe, gp })) {
       assert.ok(best(trials) < best(blind), `${best(trials)} is not below ${best(blind)}`);
     });
 
+    it('tunes an option that looks bad at first, instead of settling on an easy one', () => {
+      const space = { model: choice([{ easy: uniform(0, 1) }, plane]) };
+      const score = ({ model }) => (model.easy === undefined ? 10 * bowl(model) : 1 + model.easy / 10);
+      for (let seed = 0; seed < 4; seed++) {
+        const trials = runTrials(searchOf(make(), space, { seed }), 90, score);
+        assert.ok(
+          trials.some((trial) => trial.score < 1),
+          `seed ${seed}`,
+        );
+      }
+    });
+
     it('spreads out a parallel batch', () => {
       const search = searchOf(make(), plane);
       runTrials(search, 12, bowl);

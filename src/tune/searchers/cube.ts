@@ -24,6 +24,8 @@ const cubes = new WeakMap<readonly SearchTrial[], Cube>();
 
 export class Cube {
   readonly axes: readonly Axis[];
+  /** The axes of the choices whose options have parameters of their own. */
+  readonly forks: readonly number[];
   /** By trial number. */
   readonly rows: Row[] = [];
   readonly #trials: readonly SearchTrial[];
@@ -51,6 +53,7 @@ export class Cube {
       parent: parameter.parent ? indices.get(parameter.parent.key)! : -1,
       parentOption: parameter.parent?.option ?? -1,
     }));
+    this.forks = [...new Set(this.axes.map(({ parent }) => parent))].filter((axis) => axis >= 0);
   }
 
   /** Makes `row` a real point, in place: on its steps, and with just the parameters of its options. */

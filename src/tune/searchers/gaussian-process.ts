@@ -1,9 +1,13 @@
-// Gaussian-process regression with a Matérn 5/2 kernel, a length scale per axis, and learned noise.
+// Gaussian-process regression that learns its kernel's shape and the noise from the observations.
+import { Kernel } from './kernel.js';
 import { cholesky, dot, inverseFrom, solveLower, solveUpper, triangle } from './linear-algebra.js';
 
 const FIT_STEPS = 16;
-const PRIOR_WEIGHT = 12;
-const PRIOR_SD = 2;
+/** Priors are normal in the logarithm. */
+const TOTAL_WEIGHT_PRIOR = { mean: Math.log(12), sd: 2 };
+const TOTAL_SOLO_VARIANCE_PRIOR = { mean: Math.log(1), sd: 2 };
+const SOLO_WEIGHT_PRIOR = { mean: Math.log(10), sd: 2 };
+const NOISE_PRIOR = { mean: Math.log(1e-3), sd: 4 };
 /** Also keeps the kernel matrix positive definite when points coincide. */
 const MIN_NOISE = 1e-6;
 
@@ -20,15 +24,13 @@ export interface Observations {
 }
 
 interface Hyperparameters {
-  /** The inverse squared length scale of each axis. */
-  weights: Float64Array;
-  /** As a share of the signal's variance. */
+  kernel: Kernel;
+  /** A variance, on the kernel's scale. */
   noise: number;
 }
 
 export class GaussianProcess {
-  readonly #weights: Float64Array;
-  readonly #categorical: boolean[];
+  readonly #kernel: Kernel;
   readonly #inputs: Float64Array[];
   readonly #factor: Float64Array[];
   readonly #fit: Fit;
@@ -37,10 +39,9 @@ export class GaussianProcess {
   /** `pending` inputs are taken to turn out as predicted: that leaves the mean, and shrinks the variance. */
   constructor(observations: Observations, pending: Float64Array[]) {
     const hyperparameters = fitHyperparameters(observations);
-    this.#weights = hyperparameters.weights;
-    this.#categorical = observations.categorical;
+    this.#kernel = hyperparameters.kernel;
     this.#inputs = [...observations.inputs, ...pending];
-    this.#factor = cholesky(kernelMatrix(this.#inputs, this.#categorical, hyperparameters).values);
+    this.#factor = factorOf(this.#inputs, hyperparameters);
     // The factor for the observations alone is the top of the factor for all.
     this.#fit = fitTargets(this.#factor.slice(0, observations.inputs.length), observations.targets);
     this.#scratch = new Float64Array(this.#inputs.length);
@@ -49,48 +50,22 @@ export class GaussianProcess {
   predict(input: Float64Array): Prediction {
     const { level, coefficients, variance } = this.#fit;
     const similarity = this.#scratch;
-    for (let i = 0; i < similarity.length; i++) {
-      const r = scaledDistance(input, this.#inputs[i], this.#categorical, this.#weights);
-      similarity[i] = matern(r, Math.exp(-r));
-    }
+    for (let i = 0; i < similarity.length; i++) similarity[i] = this.#kernel.between(input, this.#inputs[i]);
     const mean = level + dot(coefficients, similarity, coefficients.length);
     solveLower(this.#factor, similarity);
     const explained = dot(similarity, similarity, similarity.length);
-    return { mean, sd: Math.sqrt(variance * Math.max(1 - explained, 1e-12)) };
+    return { mean, sd: Math.sqrt(variance * Math.max(this.#kernel.variance - explained, 1e-12)) };
   }
 }
 
-/** `decay` is exp(-r), which the derivative needs too. */
-function matern(r: number, decay: number): number {
-  return (1 + r + (r * r) / 3) * decay;
-}
-
-function squaredGap(a: number, b: number, categorical: boolean): number {
-  return categorical && a !== b ? 1 : (a - b) * (a - b);
-}
-
-function scaledDistance(a: Float64Array, b: Float64Array, categorical: boolean[], weights: Float64Array) {
-  let sum = 0;
-  for (let axis = 0; axis < a.length; axis++) {
-    sum += weights[axis] * squaredGap(a[axis], b[axis], categorical[axis]);
-  }
-  return Math.sqrt(5 * sum);
-}
-
-/** The lower triangles of the kernel, and of its derivative by the weighted squared distance. */
-function kernelMatrix(inputs: Float64Array[], categorical: boolean[], { weights, noise }: Hyperparameters) {
-  const values = triangle(inputs.length);
-  const slopes = triangle(inputs.length);
+/** The Cholesky factor of the inputs' covariance. */
+function factorOf(inputs: Float64Array[], { kernel, noise }: Hyperparameters): Float64Array[] {
+  const matrix = triangle(inputs.length);
   for (let i = 0; i < inputs.length; i++) {
-    for (let j = 0; j < i; j++) {
-      const r = scaledDistance(inputs[i], inputs[j], categorical, weights);
-      const decay = Math.exp(-r);
-      values[i][j] = matern(r, decay);
-      slopes[i][j] = (-5 / 6) * (1 + r) * decay;
-    }
-    values[i][i] = 1 + noise;
+    for (let j = 0; j < i; j++) matrix[i][j] = kernel.between(inputs[i], inputs[j]);
+    matrix[i][i] = kernel.variance + noise;
   }
-  return { values, slopes };
+  return cholesky(matrix);
 }
 
 interface Fit {
@@ -110,26 +85,21 @@ function fitTargets(factor: Float64Array[], targets: Float64Array): Fit {
   return { level, variance, coefficients: solveUpper(factor, residuals) };
 }
 
-/** Of the log marginal likelihood, by the log of each weight and then of the noise. */
+/** Of the log marginal likelihood, by the log of each of the kernel's parameters and then of the noise. */
 function likelihoodGradient({ inputs, targets, categorical }: Observations, at: Hyperparameters) {
-  const { values, slopes } = kernelMatrix(inputs, categorical, at);
-  const factor = cholesky(values);
+  const factor = factorOf(inputs, at);
   const { coefficients, variance } = fitTargets(factor, targets);
   const inverse = inverseFrom(factor);
-  const axes = categorical.length;
-  const gradient = new Float64Array(axes + 1);
+  const gradient = new Float64Array(2 * categorical.length + 2);
   for (let i = 0; i < inputs.length; i++) {
-    const a = inputs[i];
-    for (let j = 0; j < i; j++) {
-      const b = inputs[j];
-      const pull = ((coefficients[i] * coefficients[j]) / variance - inverse[i][j]) * slopes[i][j];
-      for (let axis = 0; axis < axes; axis++) {
-        gradient[axis] += pull * squaredGap(a[axis], b[axis], categorical[axis]);
-      }
+    for (let j = 0; j <= i; j++) {
+      const pull = (coefficients[i] * coefficients[j]) / variance - inverse[i][j];
+      // Each entry off the diagonal stands for its mirror image too.
+      at.kernel.addGradient(inputs[i], inputs[j], j < i ? pull : pull / 2, gradient);
+      if (j === i) gradient[gradient.length - 1] += (pull / 2) * (at.noise - MIN_NOISE);
     }
-    gradient[axes] += (coefficients[i] ** 2 / variance - inverse[i][i]) / 2;
   }
-  return gradient.map((slope, index) => slope * (at.weights[index] ?? at.noise - MIN_NOISE));
+  return gradient;
 }
 
 /**
@@ -138,19 +108,30 @@ function likelihoodGradient({ inputs, targets, categorical }: Observations, at: 
  */
 function fitHyperparameters(observations: Observations): Hyperparameters {
   const axes = observations.categorical.length;
+  const perAxis = ({ mean, sd }: typeof NOISE_PRIOR) => ({ mean: mean - Math.log(axes), sd });
   // Distances grow with the number of axes, so the expected length scale does too (Hvarfner et al., 2024).
-  const weightPrior = { mean: Math.log(PRIOR_WEIGHT / axes), sd: PRIOR_SD };
-  const noisePrior = { mean: Math.log(1e-3), sd: 4 };
+  const weightPrior = perAxis(TOTAL_WEIGHT_PRIOR);
   // Two options are a whole unit apart, which two numbers seldom are.
   const choicePrior = { ...weightPrior, mean: weightPrior.mean - 2 };
-  const priors = [...observations.categorical.map((is) => (is ? choicePrior : weightPrior)), noisePrior];
+  const priors = [
+    ...observations.categorical.map((is) => (is ? choicePrior : weightPrior)),
+    ...observations.categorical.map(() => perAxis(TOTAL_SOLO_VARIANCE_PRIOR)),
+    SOLO_WEIGHT_PRIOR,
+    NOISE_PRIOR,
+  ];
   const logs = Float64Array.from(priors, ({ mean }) => mean);
   const steps = Float64Array.from(priors, ({ sd }) => sd / 4);
   const directions = new Float64Array(logs.length);
-  const current = (): Hyperparameters => ({
-    weights: logs.slice(0, axes).map(Math.exp),
-    noise: MIN_NOISE + Math.exp(logs[axes]),
-  });
+  const current = (): Hyperparameters => {
+    const values = logs.map(Math.exp);
+    const [soloWeight, noise] = values.subarray(2 * axes);
+    const shape = {
+      weights: values.subarray(0, axes),
+      soloVariances: values.subarray(axes, 2 * axes),
+      soloWeight,
+    };
+    return { kernel: new Kernel(shape, observations.categorical), noise: MIN_NOISE + noise };
+  };
   for (let step = 0; step < FIT_STEPS; step++) {
     const gradient = likelihoodGradient(observations, current());
     priors.forEach(({ mean, sd }, i) => {

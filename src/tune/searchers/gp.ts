@@ -5,14 +5,19 @@ import { type Box, logElbowRoom, logExpectedImprovement, maximise } from './acqu
 import { bestTrials, type Cube, type Row } from './cube.js';
 import { GaussianProcess } from './gaussian-process.js';
 import { type ModelOptions, modelSearcher } from './model.js';
+import { rivalsOf } from './rivals.js';
 import type { SearchContext, Searcher } from './searcher.js';
 
 /** A fit takes time cubic in the number of its trials, so these bound the cost of a suggestion. */
 const MAX_OBSERVED = 120;
 const MAX_PENDING = 64;
 const NEIGHBOURS_PER_AXIS = 3;
+/** The neighbours get their own model once there are this many trials for each of them. */
 const LOCAL_START = 1.5;
+/** Their box reaches this many times their spread. */
 const REACH = 1.5;
+/** One suggestion in this many goes to a rival option. It is even, to fall on a whole-space turn. */
+const RIVAL_PERIOD = 4;
 
 export function gp(options: ModelOptions = {}): Searcher {
   return modelSearcher('gp', options, propose);
@@ -23,28 +28,46 @@ interface Region extends Box {
   members: number[];
 }
 
-function propose({ trials, random }: SearchContext, cube: Cube, ended: number[]): Row[] {
+function propose(context: SearchContext, cube: Cube, ended: number[]): Row[] {
+  const { trials, random } = context;
   const best = bestTrials(trials, MAX_OBSERVED / 2);
-  const centre = cube.rows[best[0]];
+  const leader = cube.rows[best[0]];
   const neighbourCount = Math.min(MAX_OBSERVED, 10 + NEIGHBOURS_PER_AXIS * cube.axes.length);
-  const region =
-    trials.length % 2 === 1 && ended.length > LOCAL_START * neighbourCount
-      ? neighbourhood(cube, centre, nearest(cube, centre, ended, neighbourCount))
-      : wholeSpace(cube, best, ended, random);
+  if (trials.length % 2 === 1 && ended.length > LOCAL_START * neighbourCount) {
+    const region = neighbourhood(cube, leader, nearest(cube, leader, ended, neighbourCount));
+    return improveOn(leader, region, context, cube);
+  }
+  const region = wholeSpace(cube, best, ended, random);
+  const rivals = trials.length % RIVAL_PERIOD === 0 ? rivalsOf(leader, cube, trials) : [];
+  if (rivals.length === 0) return improveOn(leader, region, context, cube);
+  const rival = random.pick(rivals);
+  const hasItsOptions = (row: Row): boolean => cube.forks.every((axis) => Object.is(row[axis], rival[axis]));
+  return improveOn(rival, region, context, cube, hasItsOptions);
+}
+
+/** Candidates by their expected improvement on the best of the points that are `eligible`, as `centre` is. */
+function improveOn(
+  centre: Row,
+  region: Region,
+  { trials, random }: SearchContext,
+  cube: Cube,
+  eligible: (row: Row) => boolean = () => true,
+): Row[] {
   const targets = targetsOf(region.members.map((number) => trials[number].loss));
   if (!targets) return [];
 
-  const running = [...trials.keys()]
-    .filter((number) => trials[number].state === 'running')
-    .slice(-MAX_PENDING);
-  const inputs = region.members.map((number) => toInput(cube, region, cube.rows[number]));
-  const pending = running.map((number) => toInput(cube, region, cube.rows[number]));
+  const inputOf = (row: Row): Float64Array => toInput(cube, region, row);
+  const observed = region.members.map((number) => cube.rows[number]);
+  const running = cube.rows.filter((_, number) => trials[number].state === 'running').slice(-MAX_PENDING);
+  const pending = running.map(inputOf);
   const categorical = cube.axes.map(({ domain }) => !domain);
-  const model = new GaussianProcess({ inputs, targets, categorical }, pending);
+  const model = new GaussianProcess({ inputs: observed.map(inputOf), targets, categorical }, pending);
   // The lowest prediction, since under noise the lowest observation is partly luck.
-  const incumbent = Math.min(...[...inputs, ...pending].map((input) => model.predict(input).mean));
+  const known = [centre, ...observed, ...running].filter(eligible);
+  const incumbent = Math.min(...known.map((row) => model.predict(inputOf(row)).mean));
   const merit = (row: Row): number => {
-    const input = toInput(cube, region, row);
+    if (!eligible(row)) return -Number.MAX_VALUE;
+    const input = inputOf(row);
     return logExpectedImprovement(model.predict(input), incumbent) + logElbowRoom(input, pending);
   };
   return maximise(merit, cube, region, centre, random);

@@ -3,6 +3,7 @@
 import { bestTrials, type Cube, type Row } from './cube.js';
 import { type ModelOptions, modelSearcher } from './model.js';
 import { ParzenDensity } from './parzen.js';
+import { rivalsOf } from './rivals.js';
 import type { SearchContext, Searcher } from './searcher.js';
 
 const CANDIDATES = 16;
@@ -10,6 +11,7 @@ const GOOD_SHARE = 0.12;
 const MAX_GOOD = 25;
 /** Bounds the cost of a suggestion. The latest trials are kept, since they lie where the search is now. */
 const MAX_REST = 200;
+/** Of the good trials' standard deviation, this much widens a kernel. */
 const SPREAD_SHARE = 0.5;
 /** Divided by the number of trials, this is the narrowest kernel. */
 const LEAST_WIDTH = 2.5;
@@ -25,16 +27,24 @@ function propose({ trials, random }: SearchContext, cube: Cube, ended: number[])
   const cutoff = trials[top[top.length - 1]].loss;
   const better = top.filter((number) => trials[number].loss < cutoff);
   const best = better.length > 0 ? better : top;
-  const goodRows = best.map((number) => cube.rows[number]);
+  const rivals = rivalsOf(cube.rows[best[0]], cube, trials);
+  const goodRows = [...best.map((number) => cube.rows[number]), ...rivals];
   // Running trials count among the rest, which spreads out a parallel batch. So do failed ones.
   const restRows: Row[] = [];
   for (let number = trials.length - 1; number >= 0 && restRows.length < MAX_REST; number--) {
     if (!best.includes(number)) restRows.push(cube.rows[number]);
   }
 
-  const bandwidths = cube.axes.map((_, axis) => bandwidth(cube, axis, goodRows, ended.length));
+  const bandwidths = cube.axes.map((_, axis) => bandwidth(cube, axis, goodRows, ended));
   const rankWeights = best.map((_, rank) => (best.length - rank) ** RANK_POWER);
-  const good = new ParzenDensity(cube, goodRows, rankWeights, bandwidths);
+  // Together, the rivals weigh as much as the best trials.
+  const rivalWeight = rankWeights.reduce((sum, weight) => sum + weight) / rivals.length;
+  const good = new ParzenDensity(
+    cube,
+    goodRows,
+    [...rankWeights, ...rivals.map(() => rivalWeight)],
+    bandwidths,
+  );
   const rest = new ParzenDensity(cube, restRows, Array(restRows.length).fill(1), bandwidths);
 
   const candidates = Array.from({ length: CANDIDATES }, () => {
@@ -45,16 +55,17 @@ function propose({ trials, random }: SearchContext, cube: Cube, ended: number[])
 }
 
 /** Narrow where the good trials agree and as evidence grows, but wide enough to reach the next step. */
-function bandwidth(cube: Cube, axis: number, goodRows: Row[], endedCount: number): number {
-  const { domain } = cube.axes[axis];
+function bandwidth(cube: Cube, axis: number, goodRows: Row[], ended: number[]): number {
+  const { domain, parent } = cube.axes[axis];
   const positions = goodRows.map((row) => row[axis]).filter((position) => !Number.isNaN(position));
   if (!domain || positions.length === 0) return 0.5;
+  const evidence = parent < 0 ? ended : ended.filter((number) => !Number.isNaN(cube.rows[number][axis]));
   const mean = positions.reduce((sum, x) => sum + x) / positions.length;
   const spread = Math.sqrt(positions.reduce((sum, x) => sum + (x - mean) ** 2, 0) / positions.length);
   const value = domain.fromUnit(mean);
   const stepWidth = domain.toUnit(value + (domain.step ?? 0)) - domain.toUnit(value);
   return Math.min(
     0.5,
-    Math.max(Math.hypot(LEAST_WIDTH / endedCount, SPREAD_SHARE * spread), 0.4 * stepWidth),
+    Math.max(Math.hypot(LEAST_WIDTH / evidence.length, SPREAD_SHARE * spread), 0.4 * stepWidth),
   );
 }
