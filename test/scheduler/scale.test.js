@@ -52,20 +52,22 @@ describe('a long queue', () => {
     assert.equal(small.outcome, 'done');
   });
 
-  it('does not starve the driver behind many endless classes of deeper calls', () => {
+  it('does not starve a producer behind many endless classes of consumers', () => {
     const shell = new Shell({ cpus: 1 });
-    times(20, () => shell.stream(shell.demand({ cpus: 1 }, { depth: 1 }), 5, 4));
+    times(20, () => shell.stream(shell.demand({ cpus: 1 }, { hasConsumers: true }), 5, 4));
     shell.run(200);
     const call = shell.submit(shell.demand({ cpus: 1 }), 1);
     shell.run(3000);
     assert.equal(call.outcome, 'done');
   });
 
-  it('lets a large consumer past many older producers', () => {
-    const shell = new Shell({ cpus: 2 });
-    times(20, () => shell.stream(shell.demand({ cpus: 1 }), 7, 4));
+  it('recalls a lease for a consumer behind many older producers', () => {
+    const shell = new Shell({ cpus: 1, memory: 1000, licence: 2 });
+    shell.submit(shell.demand({ memory: 600 }), 1e6);
+    shell.stream(shell.demand({ cpus: 1, licence: 1 }), 5);
     shell.run(200);
-    const urgent = shell.submit(shell.demand({ cpus: 2 }, { hasConsumers: true }), 1);
+    times(20, (_, n) => shell.submit(shell.demand({ licence: 1, memory: 500 + n }), 1));
+    const urgent = shell.submit(shell.demand({ licence: 2, memory: 100 }, { hasConsumers: true }), 1);
     shell.run(150);
     assert.equal(urgent.outcome, 'done');
   });
