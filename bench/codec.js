@@ -1,12 +1,13 @@
 // Times the codec's encode and decode beside v8.serialize with v8.deserialize, and beside structuredClone.
 // Usage: node bench/codec.js [sizes, such as 1KB,100MB] [pattern for the names of the rows to run]
 import { deserialize, serialize } from 'node:v8';
-import Benchmark from 'benchmark';
 import { decode, Encoder } from '#src/codec/index.js';
 import { KB, parseSize } from '#src/common/sizes.js';
 import { families, tinyValues } from './support/values.js';
 
 const [sizes = '100B,1KB,100KB,10MB', pattern = ''] = process.argv.slice(2);
+const ROUNDS = 5;
+const BATCH_SECONDS = 0.02;
 const TARGET_OVER_V8 = 3;
 const TARGET_OVER_CLONE = 2;
 
@@ -19,11 +20,20 @@ function codecRoundTrip(value) {
   return copy;
 }
 
-/** The fastest sample, which a busy machine disturbs least. */
-function seconds(fn) {
-  const { stats, error } = new Benchmark(fn, { maxTime: 0.1, minTime: 0.004, minSamples: 3 }).run();
-  if (error) throw error;
-  return Math.min(...stats.sample);
+/** Processor time counts the collector's threads, and leaves out the other processes of a busy machine. */
+function cpuSeconds() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
+function secondsPerCall(fn, value) {
+  const start = cpuSeconds();
+  for (let calls = 0, step = 1; ; step *= 2) {
+    for (let i = 0; i < step; i++) fn(value);
+    calls += step;
+    const elapsed = cpuSeconds() - start;
+    if (elapsed >= BATCH_SECONDS) return elapsed / calls;
+  }
 }
 
 function formatTime(time) {
@@ -37,11 +47,17 @@ function formatRatio(ratio, target) {
 
 function compare(name, make) {
   if (!new RegExp(pattern).test(name)) return;
-  const value = make();
-  // The peers go first: a use by optimized JavaScript can turn arrays into a kind that slows them.
-  const v8 = seconds(() => deserialize(serialize(value)));
-  const clone = seconds(() => structuredClone(value));
-  const ours = seconds(() => codecRoundTrip(value));
+  // Each has its own value, and they take turns, so that none gains from what another did.
+  const runs = [codecRoundTrip, (value) => deserialize(serialize(value)), structuredClone].map((fn) => {
+    const value = make();
+    // This flattens its strings, which the peers would otherwise do only in their first call.
+    serialize(value);
+    return { fn, value, samples: [] };
+  });
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const { fn, value, samples } of runs) samples.push(secondsPerCall(fn, value));
+  }
+  const [ours, v8, clone] = runs.map(({ samples }) => samples.sort((a, b) => a - b)[ROUNDS >> 1]);
   const ratios = formatRatio(v8 / ours, TARGET_OVER_V8) + formatRatio(clone / ours, TARGET_OVER_CLONE);
   console.log(name.padEnd(32) + formatTime(ours) + ratios);
 }

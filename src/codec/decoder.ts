@@ -3,7 +3,7 @@
 import { SerializationError } from '../common/errors.js';
 import * as F from './format.js';
 import { ERROR_CLASSES } from './kinds.js';
-import { damaged, Reader } from './reader.js';
+import { damaged, PREALLOCATED_MAX_ITEMS, Reader } from './reader.js';
 import { isStackOverflow } from './refusal.js';
 import { registeredByName } from './serializers.js';
 import { cachedShape, EMPTY_SHAPE, setField, SHAPE_MAX_KEYS, shapeOf } from './shapes.js';
@@ -112,7 +112,7 @@ class Decoder extends Reader implements ValueSource {
   private readArray(): unknown[] {
     const count = this.readCount();
     if ((this.unclaimedItems -= count) < 0) throw damaged();
-    const array = this.number(new Array(count));
+    const array = this.number(new Array(Math.min(count, PREALLOCATED_MAX_ITEMS)));
     for (let i = 0; i < count; i++) array[i] = this.read();
     return array;
   }

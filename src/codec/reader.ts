@@ -4,6 +4,8 @@ import { SerializationError } from '../common/errors.js';
 import * as F from './format.js';
 import { latin1At, type RawBuffer } from './text.js';
 
+/** V8 starts a longer array as a hash table, which is slow to fill. */
+export const PREALLOCATED_MAX_ITEMS = 2 ** 25;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** A view of the stream itself would cost more to make than a small value costs to read. */
@@ -99,7 +101,7 @@ export class Reader {
   protected readInt32Array(): number[] {
     const count = this.readCount();
     const view = this.takeView(count * 4);
-    const items = new Array<number>(count);
+    const items = new Array<number>(Math.min(count, PREALLOCATED_MAX_ITEMS));
     for (let i = 0; i < count; i++) items[i] = view.getInt32(i * 4, true);
     return items;
   }
@@ -107,7 +109,7 @@ export class Reader {
   protected readFloat64Array(): number[] {
     const count = this.readCount();
     const view = this.takeView(count * 8);
-    const items = new Array<number>(count);
+    const items = new Array<number>(Math.min(count, PREALLOCATED_MAX_ITEMS));
     for (let i = 0; i < count; i++) items[i] = view.getFloat64(i * 8, true);
     return items;
   }
