@@ -44,18 +44,23 @@ export interface Resources {
 /** One bundle, or a list: the trial runs in the first, and its own tasks and actors in any. */
 export type ResourceRequest = Resources | readonly Resources[];
 
-/** A checkpoint that a trial has made. */
-export interface TrialCheckpoint<State = unknown> {
-  /** As in `checkpoint_000003`. */
-  readonly name: string;
-  /** Its directory, inside the trial's. */
-  readonly path: string;
-  /** The `training_iteration` of the result that it came with. */
-  readonly iteration: number;
+export interface ReadableCheckpoint<State = unknown> {
   /** The value of a value checkpoint. */
   load(): Promise<State>;
   /** A directory that holds the files of a directory checkpoint. Read it; do not change it. */
   asDirectory(): Promise<string>;
+}
+
+/** A checkpoint that a trial has made. */
+export interface TrialCheckpoint<State = unknown> extends ReadableCheckpoint<State> {
+  /** As in `checkpoint_000003`. */
+  readonly name: string;
+  /** Its directory, inside the trial's. It is written in the background: `onCheckpoint` says when it is there. */
+  readonly path: string;
+  /** The `training_iteration` of the result that it came with. */
+  readonly iteration: number;
+  /** That result's value of `checkpoints.scoreBy`, or else of the experiment's metric. */
+  readonly score: number | undefined;
 }
 
 /** A read-only view of a trial. One object stands for the trial throughout a run, and is always up to date. */
@@ -88,6 +93,8 @@ export interface Experiment<C = Config, M = Metrics, State = unknown> {
   readonly mode: Mode | undefined;
   /** In creation order. Trials are made as they are needed, so the list grows. */
   readonly trials: readonly Trial<C, M, State>[];
+  /** Drawn at random unless it was given. A resume keeps it. */
+  readonly seed: number;
   /** How many trials there will be in the end, if that is known. */
   readonly plannedTrials: number | undefined;
   /** How many trials have each status. */
@@ -123,6 +130,33 @@ export interface Logger extends Callback {
    * for each unfinished trial, and when a failed trial goes back to its checkpoint.
    */
   rewind(trial: Trial, history: readonly Result[]): void;
-  /** Writes out all that is buffered, or throws. Called before each commit of the state, some 10 times a second. */
+  /** Writes out all that is buffered, or throws. Called before each commit of the state. */
   flush(): void | Promise<void>;
+}
+
+/** Ends a trial once any of these metrics has reached its value, or once the function returns true. */
+export type StopRule<C = Config, M = Metrics> =
+  Readonly<Record<string, number>> | ((trial: Trial<C, M>, result: Result<C, M>) => boolean);
+
+export interface CheckpointOptions<C = Config, M = Metrics> {
+  /** How many each trial keeps. The newest is always among them, or is kept besides. By default all. */
+  keep?: number;
+  /** Keep the best by this metric, rather than the newest. */
+  scoreBy?: string;
+  /** Which end of `scoreBy` is best. By default the experiment's mode, or else `'max'`. */
+  mode?: Mode;
+  /** A class trainable is saved after every this many iterations. */
+  frequency?: number;
+  /** A class trainable is saved when its trial ends. */
+  atEnd?: boolean;
+  /** The number in the checkpoint's name. By default they count from 0. */
+  index?: (result: Result<C, M>) => number | undefined;
+}
+
+/** What one trial may have different from the rest of its experiment. */
+export interface TrialOverrides<C = Config, M = Metrics> {
+  resources?: ResourceRequest;
+  stop?: StopRule<C, M>;
+  maxFailures?: number;
+  checkpoints?: CheckpointOptions<C, M>;
 }
