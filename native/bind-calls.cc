@@ -1,0 +1,154 @@
+// The methods that submit, claim and wait for calls, and that limit a running one.
+#include <algorithm>
+
+#include "attachment.h"
+
+namespace mobula {
+namespace {
+
+/** Packed beside `maxRetries` in one argument. */
+enum SubmitFlag : uint32_t {
+  kSubmitWatched = 1 << 16,
+  kSubmitConsumer = 1 << 17,
+  kSubmitRetryErrors = 1 << 18,
+  kSubmitControl = 1 << 19,
+};
+
+Queue& queueAt(Client& client, Id id) { return client.segment.queues[client.table.at(id).queue]; }
+
+Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes, uint32_t flags,
+          uint32_t timeoutMs, Id parent, Napi::Value mentioned) {
+  const Origin origin = {flags & kSubmitControl ? Role::Control : Role::Call, name, site};
+  const CallOptions options = {parent,
+                               timeoutMs,
+                               uint16_t(flags),
+                               bool(flags & kSubmitRetryErrors),
+                               bool(flags & kSubmitConsumer),
+                               bool(flags & kSubmitWatched)};
+  Entry& call =
+      client.table.create(origin, client.table.at(queue).queue, options, self.writeBuffer.first(argumentBytes));
+  const Id id = client.table.idOf(call);
+  if (parent) poke(client.member.self.madeCalls, true);
+  if (!mentioned.IsUndefined()) {
+    std::vector<Mention> mentions;
+    for (const int64_t signedId : listFromJs<int64_t>(mentioned))
+      mentions.push_back({Id(std::abs(signedId)), signedId < 0});
+    client.table.mention(call, mentions);
+  }
+  client.queues.push(call);
+  return id;
+}
+
+Id handOver(Attachment& self, Client& client, Entry* call) {
+  if (!call) return 0;
+  std::copy_n(call->bytes, call->argumentBytes, self.readBuffer.begin());
+  self.out[kOutName] = call->name;
+  self.out[kOutQueue] = double(client.segment.queues[call->queue].id);
+  self.out[kOutArgumentBytes] = call->argumentBytes;
+  self.out[kOutAttempt] = call->attempt;
+  self.out[kOutRetriesLeft] = call->retryErrors && call->attempt < call->maxRetries;
+  self.out[kOutTimeoutMs] = call->timeoutMs;
+  return client.table.idOf(*call);
+}
+
+bool spin(Client& client, bool forCalls, uint32_t durationUs) {
+  // Only the inbox is read, so a death here owes nothing.
+  client.member.self.inside = false;
+  const uint64_t deadlineNs = os::nowNs() + durationUs * 1000ULL;
+  do {
+    for (int turn = 0; turn < 16; turn++) {
+      if (client.member.hasNotice() || (forCalls && client.queues.hasWaitingCall())) return true;
+      os::relaxCpu();
+    }
+  } while (os::nowNs() < deadlineNs);
+  return false;
+}
+
+Watchdog& watchdogOf(Attachment& self, Client& client) {
+  if (!self.watchdog) self.watchdog = new Watchdog(client.member.self);
+  return *self.watchdog;
+}
+
+void defineQueueing(Methods& methods) {
+  methods.define("submit",
+                 [](Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes,
+                    uint32_t flags, uint32_t timeoutMs, Id parent, Napi::Value mentioned) {
+                   return submit(self, client, queue, name, site, argumentBytes, flags, timeoutMs, parent, mentioned);
+                 });
+  methods.define("take", [](Attachment& self, Client& client, Id queue, bool blockedToo) {
+    return handOver(self, client, client.queues.take(queueAt(client, queue), blockedToo));
+  });
+  methods.define("withdraw", [](Attachment&, Client& client, Id id) {
+    Entry* call = client.table.find(id);
+    return call && client.queues.withdraw(*call);
+  });
+  methods.define("retry", [](Attachment&, Client& client, Id id, Id queue) {
+    client.queues.retry(client.table.at(id), client.table.at(queue).queue);
+  });
+  methods.define("backlog", [](Attachment& self, Client& client, Id queue, bool rearm) {
+    const Backlog backlog = client.queues.backlog(queueAt(client, queue), rearm);
+    return Record(self.env)
+        .set("waiting", backlog.waiting)
+        .set("blocked", backlog.blocked)
+        .set("idleWorkers", backlog.idleWorkers)
+        .set("running", backlog.running)
+        .set("hasConsumers", backlog.hasConsumers)
+        .object;
+  });
+  methods.define("setListener", [](Attachment&, Client& client, Id queue, Slot listener) {
+    client.queues.setListener(queueAt(client, queue), listener);
+  });
+}
+
+void defineWaiting(Methods& methods) {
+  methods.define("nextNotice", [](Attachment& self, Client& client) {
+    const Id notice = client.member.nextNotice();
+    self.out[kOutPhase] = double(notice > kResync ? client.table.phaseOf(notice) : Phase::Free);
+    return notice;
+  });
+  methods.define("wake", [](Attachment&, Client& client) { client.member.wake(); });
+  methods.define("sleep", [](Attachment&, Client& client, uint32_t batch) { return client.member.sleep(batch); });
+  methods.define("spin",
+                 [](Attachment&, Client& client, bool forCalls, uint32_t us) { return spin(client, forCalls, us); });
+}
+
+void defineWorking(Methods& methods) {
+  methods.define("claim", [](Attachment& self, Client& client) {
+    const Id id = handOver(self, client, client.queues.claim());
+    if (!id) return id;
+    Process& process = client.member.self;
+    poke(process.call, id);
+    poke(process.callStartNs, os::nowNs());
+    if (process.running == 1) poke(process.madeCalls, false);
+    self.out[kOutStartNs] = double(process.callStartNs);
+    return id;
+  });
+  methods.define("endCall", [](Attachment&, Client& client, Index name, uint64_t startNs) {
+    client.queues.endCall(name, startNs);
+  });
+  methods.define("isLookout", [](Attachment&, Client& client) { return client.queues.isLookout(); });
+  methods.define("rest", [](Attachment&, Client& client) { return client.queues.rest(); });
+  methods.define("lend", [](Attachment&, Client& client, bool lending) {
+    // Sequentially consistent against the node's "set contended, then read lending".
+    Process& process = client.member.self;
+    process.lending = lending;
+    if (lending && !process.lendingSeen && client.segment.header.contended) client.member.post(kNodeSlot, kNudge);
+  });
+  methods.define("arm", [](Attachment& self, Client& client, Id call, uint64_t requestBytes, uint64_t deadlineNs) {
+    watchdogOf(self, client).arm(call, requestBytes, deadlineNs);
+  });
+  methods.define("rebase", [](Attachment& self, Client& client, uint64_t requestBytes, bool always) {
+    return watchdogOf(self, client).rebase(requestBytes, always);
+  });
+  methods.define("checkMemory", [](Attachment& self, Client& client) { watchdogOf(self, client).check(); });
+}
+
+}  // namespace
+
+void defineCallMethods(Methods& methods) {
+  defineQueueing(methods);
+  defineWaiting(methods);
+  defineWorking(methods);
+}
+
+}  // namespace mobula

@@ -1,0 +1,144 @@
+// The methods by which the node manages workers and the store, and by which anyone surveys them.
+#include <algorithm>
+
+#include "attachment.h"
+
+namespace mobula {
+namespace {
+
+Napi::Value describeEntry(Attachment& self, Client& client, Id id) {
+  auto txn = client.member.lockStore();
+  Entry* entry = client.table.find(id);
+  if (!entry) return self.env.Undefined();
+  const State state = stateOf(*entry);
+  const Index queue = peek(entry->queue);
+  return Record(self.env)
+      .set("id", id)
+      .set("phase", state.phase)
+      .set("role", entry->role)
+      .set("owner", state.owner)
+      .set("isReferenced", !isUnreferenced(*entry))
+      .set("isAbsent", state.has(kAbsent))
+      .set("isUnseen", state.has(kUnseen))
+      .set("isBlocked", peek(entry->place) == Place::Blocked)
+      .set("sizeBytes", entry->size())
+      .set("streamBytes", entry->valueBytes ? entry->valueBytes : entry->streamBytes)
+      .set("name", entry->name)
+      .set("site", entry->site)
+      .set("creatorPid", entry->creatorPid)
+      .set("queue", queue ? peek(client.segment.queues[queue].id) : 0)
+      .set("runner", peek(entry->runner))
+      .set("attempt", peek(entry->attempt))
+      .set("maxRetries", entry->maxRetries)
+      .set("timeoutMs", entry->timeoutMs)
+      .object;
+}
+
+Napi::Object describeProcess(Attachment& self, Process& process) {
+  return Record(self.env)
+      .set("pid", peek(process.pid))
+      .set("running", peek(process.running))
+      .set("call", peek(process.call))
+      .set("callStartNs", peek(process.callStartNs))
+      .set("madeCalls", peek(process.madeCalls))
+      .set("verdict", peek(process.verdict))
+      .set("verdictCall", peek(process.verdictCall))
+      .set("observedBytes", peek(process.observedBytes))
+      .set("quotaBytes", peek(process.quotaBytes))
+      .set("quotaUsedBytes", peek(process.quotaUsedBytes))
+      .set("finishedCalls", peek(process.spanCount))
+      .object;
+}
+
+/** An array of one object for each item. */
+template <typename Items, typename Describe>
+Napi::Array describeAll(Napi::Env env, const Items& items, Describe describe) {
+  auto array = Napi::Array::New(env);
+  uint32_t index = 0;
+  for (const auto& item : items) {
+    Record record(env);
+    describe(record, item);
+    array[index++] = record.object;
+  }
+  return array;
+}
+
+void defineManagement(Methods& methods) {
+  methods.define("grant", [](Attachment&, Client& client, Slot worker, Id queue) {
+    client.queues.grant(worker, client.segment.queues[client.table.at(queue).queue]);
+  });
+  methods.define("recall", [](Attachment&, Client& client, Slot worker, Recall when) {
+    return client.queues.recall(worker, when);
+  });
+  methods.define("hasLease", [](Attachment&, Client& client, Slot worker) {
+    return peek(client.segment.process(worker).queue) != 0;
+  });
+  methods.define("isLending", [](Attachment&, Client& client, Slot worker) {
+    Process& process = client.segment.process(worker);
+    process.lendingSeen = false;
+    return process.lendingSeen = process.lending.load();
+  });
+  methods.define("setContended",
+                 [](Attachment&, Client& client, bool contended) { client.segment.header.contended = contended; });
+  methods.define("reap", [](Attachment&, Client& client, Slot dead) { return client.table.reap(dead); });
+  methods.define("evict", [](Attachment&, Client& client, Id id) { return client.table.evict(id); });
+  methods.define("discard", [](Attachment&, Client& client, Id id) { return client.table.discard(id); });
+  methods.define("setAlarm", [](Attachment&, Client& client, uint64_t bytes) { client.table.setAlarm(bytes); });
+  methods.define("trim", [](Attachment&, Client& client) { client.table.trim(); });
+}
+
+void defineSurveys(Methods& methods) {
+  methods.define("usage", [](Attachment& self, Client& client) {
+    Header& header = client.segment.header;
+    auto txn = client.member.lockStore();
+    return Record(self.env)
+        .set("capacityBytes", header.capacityBytes)
+        .set("usedBytes", header.usedBytes)
+        .set("reservedBytes", header.reservedBytes)
+        .set("warmBytes", header.warmBytes)
+        .set("clock", header.clock)
+        .object;
+  });
+  methods.define("countObjects", [](Attachment&, Client& client) { return client.census.countObjects(); });
+  methods.define("survey", [](Attachment&, Client& client, Survey which, Id parent, uint64_t limit) {
+    return client.census.survey(which, parent, limit);
+  });
+  methods.define("describe", [](Attachment& self, Client& client, Id id) { return describeEntry(self, client, id); });
+  methods.define("holdsOn", [](Attachment& self, Client& client, Napi::Value ids) {
+    return describeAll(self.env, client.census.holdsOn(listFromJs<Id>(ids)),
+                       [](Record& record, const HoldRecord& hold) {
+                         record.set("target", hold.target)
+                             .set("kind", std::max(hold.kind, HoldKind::Handle))
+                             .set("holder", hold.holder);
+                       });
+  });
+  methods.define("holdTotals", [](Attachment& self, Client& client) {
+    return describeAll(self.env, client.census.holdTotals(), [](Record& record, const HoldTotal& total) {
+      record.set("pid", total.pid).set("kind", total.kind).set("count", total.count).set("bytes", total.bytes);
+    });
+  });
+  methods.define("pids", [](Attachment&, Client& client) {
+    std::vector<Id> pids(client.segment.header.lastSlot + 1U);
+    for (Slot slot = kNodeSlot; slot < pids.size(); slot++) pids[slot] = Id(peek(client.segment.process(slot).pid));
+    return pids;
+  });
+  methods.define("process", [](Attachment& self, Client& client, Slot slot) {
+    return describeProcess(self, client.segment.process(slot));
+  });
+  methods.define("history", [](Attachment& self, Client& client, Slot slot) {
+    Process& process = client.segment.process(slot);
+    const std::span spans(process.history, std::min<uint64_t>(peek(process.spanCount), kHistorySpans));
+    return describeAll(self.env, spans, [](Record& record, const Span& span) {
+      record.set("name", span.name).set("startNs", span.startNs).set("durationUs", span.durationUs);
+    });
+  });
+}
+
+}  // namespace
+
+void defineNodeMethods(Methods& methods) {
+  defineManagement(methods);
+  defineSurveys(methods);
+}
+
+}  // namespace mobula

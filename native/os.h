@@ -1,0 +1,80 @@
+// Every call into the operating system. Failures throw std::system_error.
+#pragma once
+
+#include <pthread.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace mobula::os {
+
+uint64_t nowNs();
+uint64_t pageBytes();
+int32_t processId();
+unsigned usableCores();
+void relaxCpu();
+
+/** A sparse file in memory that only its owner can open, and that vanishes with its last user. */
+int createMemoryFile(uint64_t sizeBytes);
+uint64_t fileSize(int fd);
+void closeFile(int fd);
+std::byte* mapShared(int fd, uint64_t sizeBytes);
+/** Copy-on-write. Null if the process has run out of mappings. */
+std::byte* mapPrivate(int fd, uint64_t offset, uint64_t sizeBytes);
+void unmap(std::byte* address, uint64_t sizeBytes);
+/** Returns the whole pages between these offsets to the system. */
+void punchPages(int fd, uint64_t from, uint64_t to);
+void writeAt(int fd, uint64_t offset, std::span<const std::byte> bytes);
+
+uint64_t pageFaultCount();
+/** Whether no page of a private mapping has been copied. False if the kernel will not say. */
+bool isUnwritten(const std::byte* address, uint64_t sizeBytes);
+/** Resident memory that no file or shared segment backs. */
+uint64_t privateBytes();
+void trimHeap();
+
+void initRobustMutex(pthread_mutex_t& mutex);
+/** Returns whether the last holder died holding it. */
+bool lockRobustMutex(pthread_mutex_t& mutex);
+void unlockMutex(pthread_mutex_t& mutex);
+
+/** The kernel-chosen name of an abstract socket. */
+using DoorbellName = uint64_t;
+
+/** Wakes an event loop from another process. It carries no data, and leaves no file. */
+class Doorbell {
+ public:
+  Doorbell();
+  ~Doorbell();
+  Doorbell(const Doorbell&) = delete;
+  int fd() const { return fd_; }
+  DoorbellName name() const { return name_; }
+  void drain() const;
+
+ private:
+  int fd_;
+  DoorbellName name_ = 0;
+};
+
+class Ringer {
+ public:
+  Ringer();
+  ~Ringer();
+  Ringer(const Ringer&) = delete;
+  void ring(DoorbellName name) noexcept;
+
+ private:
+  int fd_;
+};
+
+/** Descendants whose parents die become children of this process. */
+void adoptOrphans();
+void dieWithParent();
+/** Kills a child that this process did not start, and waits for it. */
+void endOrphan(int32_t pid);
+[[noreturn]] void killSelf();
+/** A function of the running executable, or null. */
+void* findSymbol(const char* name);
+
+}  // namespace mobula::os
