@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint64_t kMegabyte = 1 << 20;
-constexpr auto kPollInterval = 3ms, kDozeInterval = 1s;
+constexpr auto kPollInterval = 3ms, kDozeInterval = 1000ms;
 constexpr int kQuietPollsBeforeDozing = 20;
 /** No call can take much memory in less time than this. */
 constexpr uint64_t kRebaseCheckIntervalNs = 500'000;
