@@ -95,6 +95,12 @@ void defineQueueing(Methods& methods) {
         .set("hasConsumers", backlog.hasConsumers)
         .object;
   });
+  methods.define("load", [](Attachment&, Client& client, Id id) {
+    Queue& queue = queueAt(client, id);
+    const Backlog backlog = client.queues.backlog(queue, false);
+    return peek(queue.dead) ? -1.0 : backlog.waiting + backlog.blocked + backlog.running;
+  });
+  methods.define("markDead", [](Attachment&, Client& client, Id queue) { poke(queueAt(client, queue).dead, true); });
   methods.define("setListener", [](Attachment&, Client& client, Id queue, Slot listener) {
     client.queues.setListener(queueAt(client, queue), listener);
   });

@@ -119,6 +119,7 @@ void defineObjectMethods(Methods& methods) {
   methods.define("hold", [](Attachment&, Client& client, Id id, HoldKind kind) { return client.table.hold(id, kind); });
   methods.define("release", [](Attachment&, Client& client, Index hold) { client.table.release(hold); });
   methods.define("disown", [](Attachment&, Client& client, Id id) { client.table.disown(id); });
+  methods.define("silence", [](Attachment&, Client& client, Id id) { client.table.silence(id); });
   methods.define("watch", [](Attachment&, Client& client, Id id) { return client.table.watch(id); });
 }
 

@@ -52,6 +52,7 @@ enum Flag : uint8_t {
   kUnseen = 16,  // A failure that nobody has read, which is kept likewise.
   kCharged = 32,
   kAbsent = 64,  // Its bytes are on disk or on another node.
+  kQuiet = 128,  // Its failure is not to be reported.
 };
 
 struct alignas(8) State {
@@ -160,6 +161,8 @@ struct alignas(64) Queue {
   bool signalled;
   bool ordered;
   bool initialized;
+  /** Its actor is dead, so a pool passes it over. */
+  bool dead;
 
   List& list(Place place) { return lists[size_t(place) - 1]; }
   uint16_t& count(Mode mode) { return workers[size_t(mode)]; }

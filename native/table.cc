@@ -110,7 +110,7 @@ void Table::publish(Entry& entry, Outcome outcome, std::span<const Id> contents)
     txn.commit();
   }
   const State settled = state.in(outcome == Outcome::Value ? Phase::Value : Phase::Error);
-  txn.set(entry.state, outcome == Outcome::Error ? settled.with(kUnseen) : settled);
+  txn.set(entry.state, outcome == Outcome::Error && !state.has(kQuiet) ? settled.with(kUnseen) : settled);
   tidy(txn, entry);
   if (state.has(kWatched)) member_.post(state.owner, mobula::idOf(index, state), urgent);
 }
@@ -172,6 +172,12 @@ void Table::disown(Id id) {
   auto txn = member_.lockStore();
   txn.set(entry.state, entry.state.without(kOwned));
   tidy(txn, entry);
+}
+
+void Table::silence(Id id) {
+  auto txn = member_.lockStore();
+  Entry& entry = at(id);
+  txn.set(entry.state, share(entry).with(kQuiet).without(kUnseen));
 }
 
 /** Under the store's lock. It is not logged: an entry that is shared for no reason is merely slower. */

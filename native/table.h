@@ -85,6 +85,8 @@ class Table {
   Index hold(Id id, HoldKind kind);
   void release(Index hold);
   void disown(Id id);
+  /** Counts its failure, past or future, as seen. */
+  void silence(Id id);
 
   // Quotas. Bytes that outlive their account join the pool.
   void openAccount(uint64_t quotaBytes);
