@@ -92,6 +92,7 @@ void defineQueueing(Methods& methods) {
         .set("blocked", backlog.blocked)
         .set("idleWorkers", backlog.idleWorkers)
         .set("running", backlog.running)
+        .set("listener", peek(queueAt(client, queue).listener))
         .set("hasConsumers", backlog.hasConsumers)
         .object;
   });

@@ -49,8 +49,8 @@ export function workerLaunch(execArgv: string[] = inheritable(process.execArgv))
 }
 
 /** In a worker. `argv[1]` stays the worker's own script, so that a module's test for being the main one is false. */
-export function adoptArgv(launch: Launch): void {
-  process.argv = [...process.argv.slice(0, 2), ...launch.argv];
+export function adoptArgv(argv: readonly string[]): void {
+  process.argv = [...process.argv.slice(0, 2), ...argv];
 }
 
 /** Node takes no separate value that starts with a dash, so every other word shares the fate of the option before it. */

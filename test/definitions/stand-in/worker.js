@@ -7,7 +7,7 @@ process.on('disconnect', () => process.exit());
 process.on('message', async ({ launch, call, id, args, ...first }) => {
   if (launch) {
     context = first.context;
-    return adoptArgv(launch);
+    return adoptArgv(launch.argv);
   }
   try {
     const fn = await loadDefinition(id, context);

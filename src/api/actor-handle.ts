@@ -1,0 +1,110 @@
+// The object by which an actor is called. Every name on it but `then` is one of the actor's methods.
+import { validate } from '../common/validate.js';
+import { specOf, type ActorSpec } from '../protocol/specs.js';
+import { formatId, Handle, HOLDING, type Holding } from '../store/handles.js';
+import { callSchema, overridden, type CallOptions } from './call-options.js';
+import { Remote, type RemoteFunction, type Target } from './remote.js';
+
+export interface ActorMethod<Parameters extends readonly unknown[], Result> extends RemoteFunction<
+  Parameters,
+  Result
+> {
+  /** The same method with other options. */
+  options(options: CallOptions): ActorMethod<Parameters, Result>;
+}
+
+declare const INSTANCE: unique symbol;
+
+/** The names of an instance's methods. */
+export type MethodName<Instance> = {
+  [Name in keyof Instance]-?: Name extends string
+    ? Instance[Name] extends (...args: never[]) => unknown
+      ? Name
+      : never
+    : never;
+}[keyof Instance];
+
+/** Any actor's handle. Disposing of it drops this handle; the actor ends when none is left and its calls are done. */
+export interface AnyActor<Instance = unknown> extends Disposable {
+  readonly [INSTANCE]: Instance;
+}
+
+export type ActorHandle<Instance> = AnyActor<Instance> & {
+  readonly [Name in Exclude<MethodName<Instance>, 'then'>]: Instance[Name] extends (
+    ...args: infer Parameters
+  ) => infer Result
+    ? ActorMethod<Parameters, Result>
+    : never;
+};
+
+class RemoteMethod extends Remote {
+  readonly #actor: Handle;
+  readonly #name: string;
+  readonly #options: CallOptions;
+
+  constructor(actor: Handle, name: string, options: CallOptions) {
+    super();
+    this.#actor = actor;
+    this.#name = name;
+    this.#options = options;
+  }
+
+  options(options: CallOptions): RemoteMethod {
+    return new RemoteMethod(
+      this.#actor,
+      this.#name,
+      overridden(this.#options, validate('options()', callSchema, options)),
+    );
+  }
+
+  protected target(): Target {
+    const { definition, maxConcurrency, calls } = actorSpecOf(this.#actor[HOLDING].check());
+    return {
+      queue: this.#actor,
+      callee: { name: `${definition.name}.${this.#name}`, method: this.#name },
+      slots: maxConcurrency,
+      options: overridden<CallOptions>(calls, this.#options),
+    };
+  }
+}
+
+const specs = new WeakMap<Holding, ActorSpec>();
+
+export function actorSpecOf(holding: Holding): ActorSpec {
+  let spec = specs.get(holding);
+  if (!spec) specs.set(holding, (spec = specOf<ActorSpec>(holding.store, holding.id)));
+  return spec;
+}
+
+/** Makes a prototype on which any name gives a method, which then stays on the object itself, where it is found fast. */
+export function methodsOnDemand<Owner extends object>(
+  base: object,
+  make: (owner: Owner, name: string) => unknown,
+): object {
+  return new Proxy(base, {
+    get(target, name, owner: Owner) {
+      if (typeof name !== 'string' || name === 'then' || name in target)
+        return Reflect.get(target, name, owner);
+      const value = make(owner, name);
+      Object.defineProperty(owner, name, { value });
+      return value;
+    },
+  });
+}
+
+class Actor extends Handle {
+  [Symbol.dispose](): void {
+    this[HOLDING].release();
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `Actor(${formatId(this[HOLDING].id)})`;
+  }
+}
+
+Object.setPrototypeOf(
+  Actor.prototype,
+  methodsOnDemand<Actor>(Handle.prototype, (actor, name) => new RemoteMethod(actor, name, {})),
+);
+
+export const actorHandle = (holding: Holding): Handle => new Actor(holding);

@@ -1,0 +1,118 @@
+// Starts and ends a driver's runtime: the segment, and the node process that lives as long as the driver does.
+import type { ChildProcess } from 'node:child_process';
+import { RuntimeStateError } from '../common/errors.js';
+import { within } from '../common/timers.js';
+import { endLoad, isWorker, workerLaunch } from '../definitions/index.js';
+import { Client } from '../protocol/client.js';
+import { uniqueKey } from '../protocol/specs.js';
+import { addon, NODE_SLOT, packageRoot } from '../store/native.js';
+import type { Store } from '../store/store.js';
+import { registerHandles } from './handle-kinds.js';
+import { nodeConfigFrom, type InitOptions } from './init-options.js';
+import { Session, shared } from './session.js';
+
+const SHUTDOWN_MS = 5000;
+
+/** Starts an embedded node, or with `address` joins a cluster. What a script has below this runs only in the driver. */
+export async function init(options: InitOptions = {}): Promise<void> {
+  const parked = endLoad();
+  if (parked) return parked;
+  if (isWorker)
+    throw new RuntimeStateError('init() was called inside a task or actor, which already has a runtime.');
+  if (shared.session ? !shared.session.store.ended : shared.change) {
+    throw new RuntimeStateError(
+      'The runtime is already running. Call `await shutdown()` before a second init().',
+    );
+  }
+  await changing(start(options));
+}
+
+/** Ends all workers and frees the store. Pending work rejects. It is optional, and harmless if nothing is running. */
+export async function shutdown(): Promise<void> {
+  if (isWorker)
+    throw new RuntimeStateError('shutdown() was called inside a task or actor. Only the driver may.');
+  if (shared.change) await shared.change.catch(() => {});
+  const shutDown = shared.session?.shutDown;
+  shared.session = undefined;
+  if (shutDown) await changing(shutDown());
+}
+
+function changing(change: Promise<void>): Promise<void> {
+  return (shared.change = change.finally(() => (shared.change = undefined)));
+}
+
+async function start(options: InitOptions): Promise<void> {
+  const config = nodeConfigFrom('init()', options, true);
+  const job = { id: uniqueKey(), launch: workerLaunch(options.execArgv) };
+  const client = new Client(addon().createSegment(config.resources.objectStoreMemory));
+  const stopNode = spawnNode(client.store);
+  try {
+    const session = new Session(client, await client.request('start', config, job), job.id);
+    const beforeExit = exitWhenQuiet(client);
+    process.on('beforeExit', beforeExit);
+    session.shutDown = () => {
+      process.off('beforeExit', beforeExit);
+      return stopNode();
+    };
+    registerHandles(client.store);
+    shared.session = session;
+  } catch (error) {
+    await stopNode();
+    throw error;
+  }
+}
+
+/** Returns the function that ends it. The node also ends when its standard input does, as at the driver's death. */
+function spawnNode(store: Store): () => Promise<void> {
+  const { spawn } = process.getBuiltinModule('node:child_process');
+  const node = spawn(process.execPath, [`${packageRoot()}/dist/node.js`], {
+    stdio: ['pipe', 'inherit', 'inherit', store.fd],
+    env: { ...process.env, NODE_OPTIONS: undefined, WATCH_REPORT_DEPENDENCIES: undefined },
+    // Ctrl-C is for the driver, which may want to save its work first.
+    detached: true,
+  });
+  const exited = new Promise<void>((resolve) => {
+    const onEnd = (how: string): void => {
+      if (!store.ended) killWorkers(store);
+      store.close(
+        new RuntimeStateError(`The node process ${how}, and the runtime with it. Call init() again.`),
+      );
+      resolve();
+    };
+    node.on('error', (error) => onEnd(`could not start (${error.message})`));
+    node.on('exit', (code, signal) => onEnd(signal ? `was killed by ${signal}` : `exited with code ${code}`));
+  });
+  node.unref();
+  (node.stdin as ChildProcess['stdin'] & { unref(): void })?.unref();
+
+  return async () => {
+    store.close(new RuntimeStateError('The runtime was shut down before this finished.'));
+    node.ref();
+    node.stdin?.destroy();
+    await within(SHUTDOWN_MS, exited);
+    node.kill('SIGKILL');
+    await exited;
+  };
+}
+
+/** Workers die with the node, but their children do not. Each worker leads a process group. */
+function killWorkers(store: Store): void {
+  for (const [slot, pid] of store.native.pids().entries()) {
+    if (pid === 0 || slot === NODE_SLOT || store.native.process(slot).call === 0) continue;
+    try {
+      process.kill(-pid, 'SIGKILL');
+    } catch {
+      // Its group is empty already.
+    }
+  }
+}
+
+/** When the script has nothing left to do, waits for the calls that can still run, and then shuts down. */
+function exitWhenQuiet(client: Client): () => void {
+  let awaitedSubmissions = 0;
+  return () => {
+    if (client.store.ended || client.submissions === awaitedSubmissions) return void shutdown();
+    awaitedSubmissions = client.submissions;
+    client.tell('quiesce');
+  };
+}

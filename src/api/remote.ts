@@ -1,0 +1,177 @@
+// What tasks and actors' methods have in common: `remote`, `run`, `map` and `stream`.
+import { DefinitionError, QueueFullError } from '../common/errors.js';
+import type { Route } from '../protocol/client.js';
+import type { Callee } from '../protocol/specs.js';
+import { HandleKind, HOLDING, Holding, type Handle } from '../store/handles.js';
+import { MAX_RETRIES, Outcome, Role, SubmitFlag, type Id } from '../store/native.js';
+import { ObjectRef } from '../store/ref.js';
+import type { CallOptions } from './call-options.js';
+import { cancelledBy, guardCall } from './cancel.js';
+import { mapInOrder, type MapOptions } from './map.js';
+import { get } from './objects.js';
+import { currentSession, type Scope, type Session } from './session.js';
+import { Stream } from './stream.js';
+
+/** Where a function takes a value, a caller may pass a ref to one. A ref that is a whole argument never arrives as a ref. */
+export type Argument<T> = Exclude<T, ObjectRef> | ObjectRef<T>;
+export type Arguments<Parameters extends readonly unknown[]> = {
+  [Index in keyof Parameters]: Argument<Parameters[Index]>;
+};
+
+/** The first argument, if the function needs no other. */
+export type SoleArgument<Parameters extends readonly unknown[]> = [Parameters[0]] extends Parameters
+  ? Argument<Parameters[0]>
+  : Parameters extends readonly []
+    ? unknown
+    : never;
+
+export type Yielded<Result> = Result extends AsyncIterable<infer Item> | Iterable<infer Item>
+  ? Awaited<Item>
+  : never;
+
+/** A function that runs in another process. */
+export interface RemoteFunction<Parameters extends readonly unknown[], Result> {
+  /** Starts the call and returns its ref at once. */
+  remote(...args: Arguments<Parameters>): ObjectRef<Awaited<Result>>;
+  /** The result itself. No ref is left behind. */
+  run(...args: Arguments<Parameters>): Promise<Awaited<Result>>;
+  /** The result for each input, in order. Inputs are pulled only as there is room. */
+  map(
+    inputs: Iterable<SoleArgument<Parameters>> | AsyncIterable<SoleArgument<Parameters>>,
+    options?: MapOptions,
+  ): AsyncIterableIterator<Awaited<Result>>;
+  /** For a generator: a ref to each item. It runs only a few items ahead, and is cancelled if the loop ends early. */
+  stream(...args: Arguments<Parameters>): AsyncIterableIterator<ObjectRef<Yielded<Awaited<Result>>>>;
+}
+
+/** Where a remote function's calls go in one scope. */
+export interface Target {
+  queue: Handle;
+  callee: Callee;
+  /** How many calls can run at once. */
+  slots: number;
+  options: CallOptions;
+}
+
+interface Binding extends Target {
+  scope: Scope;
+  route: Route;
+  /** Whether a call needs attention before or after it is submitted. */
+  isGuarded: boolean;
+}
+
+export abstract class Remote implements RemoteFunction<unknown[], unknown> {
+  #binding: Binding | undefined;
+
+  protected abstract target(session: Session): Target;
+
+  remote(...args: unknown[]): ObjectRef {
+    return this.#submit(currentSession(), args, false);
+  }
+
+  run(...args: unknown[]): Promise<unknown> {
+    try {
+      const session = currentSession();
+      const { route, isGuarded } = this.#bind(session);
+      if (isGuarded) return take(this.#submit(session, args, false));
+      const { client, sites } = session;
+      const id = client.submit(route, args, SubmitFlag.Watched, sites.sample(), parentIn(session));
+      return client.result(id, 'lends');
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  map(
+    inputs: Iterable<unknown> | AsyncIterable<unknown>,
+    options?: MapOptions,
+  ): AsyncIterableIterator<unknown> {
+    return mapInOrder(inputs, options, this.#bind(currentSession()).slots, (input) => this.remote(input));
+  }
+
+  stream(...args: unknown[]): AsyncIterableIterator<ObjectRef<never>> {
+    const session = currentSession();
+    return new Stream(session, (queue) => this.#submit(session, [queue, ...args], true));
+  }
+
+  #bind(session: Session): Binding {
+    if (this.#binding?.scope === session.scope) {
+      this.#binding.queue[HOLDING].check();
+      return this.#binding;
+    }
+    const target = this.target(session);
+    const {
+      timeoutMs = Infinity,
+      maxRetries = 0,
+      retryErrors,
+      signal,
+      queueTimeoutMs,
+      maxQueued,
+    } = target.options;
+    const route = {
+      queue: target.queue[HOLDING].check().id,
+      name: session.store.name(JSON.stringify(target.callee)),
+      flags: Math.min(maxRetries, MAX_RETRIES) | (retryErrors ? SubmitFlag.RetryErrors : 0),
+      timeoutMs: timeoutMs === Infinity ? 0 : Math.max(1, Math.ceil(timeoutMs)),
+    };
+    const isGuarded = (signal ?? queueTimeoutMs ?? maxQueued) !== undefined;
+    return (this.#binding = { ...target, scope: session.scope, route, isGuarded });
+  }
+
+  #submit(session: Session, args: unknown[], streams: boolean): ObjectRef {
+    const { client, store, sites } = session;
+    let binding;
+    try {
+      binding = this.#bind(session);
+    } catch (error) {
+      // Most such faults are found only in a worker, so all of them arrive by the ref.
+      if (error instanceof DefinitionError) return failedRef(session, error, Outcome.Error);
+      throw error;
+    }
+    const refusal = binding.isGuarded && refusalOf(session, binding);
+    if (refusal)
+      return failedRef(
+        session,
+        refusal,
+        refusal instanceof QueueFullError ? Outcome.Error : Outcome.QuietError,
+      );
+
+    let { route } = binding;
+    if (streams) route = { ...route, name: store.name(JSON.stringify({ ...binding.callee, streams })) };
+    const holding = new Holding(
+      store,
+      client.submit(route, args, 0, sites.sample(), parentIn(session)),
+      HandleKind.Ref,
+      0,
+    );
+    if (binding.isGuarded) guardCall(session, holding, binding.callee.name, binding.options);
+    return new ObjectRef(holding);
+  }
+}
+
+const parentIn = (session: Session): Id => session.currentCall()?.id ?? 0;
+
+/** The value of a ref that nobody else has. */
+export async function take<T>(ref: ObjectRef<T>): Promise<T> {
+  try {
+    return await get(ref);
+  } finally {
+    ref.release();
+  }
+}
+
+function refusalOf({ store }: Session, { route, callee, slots, options }: Binding): Error | undefined {
+  const { signal, maxQueued = Infinity } = options;
+  if (signal?.aborted) return cancelledBy(signal, callee.name);
+  if (maxQueued === Infinity || store.native.load(route.queue) < Math.max(1, slots) + maxQueued)
+    return undefined;
+  return new QueueFullError(
+    `The call of ${callee.name} was refused: ${maxQueued} already wait, which is its maxQueued. Try again later.`,
+  );
+}
+
+function failedRef({ store, sites }: Session, error: Error, outcome: Outcome): ObjectRef {
+  const id = store.native.create(Role.Object, sites.sample());
+  store.writer.fail([id], error, outcome);
+  return new ObjectRef(new Holding(store, id, HandleKind.Ref, 0));
+}

@@ -1,0 +1,98 @@
+// Has processes collect their garbage as the store grows, and returns idle pages to the system.
+import { MB } from '../common/sizes.js';
+import { nextTurn, nowMs, sleep, within } from '../common/timers.js';
+import type { Commands } from '../protocol/messages.js';
+import { Actor } from './actor.js';
+import { processLabel } from './listings.js';
+import type { Node } from './node.js';
+import type { Peer } from './peers.js';
+
+type Urgency = Parameters<Commands['collect']>[0];
+
+const MAX_FIRST_GROWTH_BYTES = 128 * MB;
+/** A store that has gone quiet with this much in it gets one collection. */
+const WORTH_COLLECTING_BYTES = 16 * MB;
+const COLLECT_ALL_DEADLINE_MS = 2000;
+const MAX_ROUNDS = 64;
+
+export class Garbage {
+  readonly #node: Node;
+  #alarmBytes = -1;
+  #isPacing = false;
+  #lastClock = 0;
+  #quietTicks = 0;
+
+  constructor(node: Node) {
+    this.#node = node;
+  }
+
+  /** One collection in every process. Resolves, by the deadline, to those that are too busy for it. */
+  async round(urgency: Urgency, deadlineMs: number): Promise<Peer[]> {
+    const { peers, store } = this.#node;
+    const asked = [...peers.all.values()].map(async (peer) => {
+      const { answer, sinceMs } = peer.askOnce('collect', urgency);
+      const leftMs = sinceMs + deadlineMs - nowMs();
+      return leftMs > 0 &&
+        (await within(
+          leftMs,
+          answer.then(() => true),
+        ))
+        ? []
+        : [peer];
+    });
+    const busy = (await Promise.all(asked)).flat();
+    await store.collector.collect(urgency);
+    // Notices of what was let go come first.
+    await nextTurn();
+    return busy;
+  }
+
+  /** Until a round frees nothing: an actor that ends lets go of what it held, which may be another actor. */
+  async collectAll(): Promise<string[]> {
+    const { native, tenants } = this.#node;
+    const census = (): string => [native.usage().usedBytes, native.countObjects(), tenants.size].join();
+    const isEnding = (tenant: unknown): boolean =>
+      tenant instanceof Actor && tenant.state === 'dead' && tenant.worker !== undefined;
+    const endMs = nowMs() + 5 * COLLECT_ALL_DEADLINE_MS;
+    let busy: Peer[] = [];
+    for (
+      let rounds = 0, before = '';
+      before !== census() && rounds < MAX_ROUNDS && nowMs() < endMs;
+      rounds++
+    ) {
+      before = census();
+      busy = await this.round('urgent', COLLECT_ALL_DEADLINE_MS);
+      while ([...tenants.values()].some(isEnding) && nowMs() < endMs) await sleep(2);
+    }
+    return busy.map(({ slot }) => processLabel(this.#node, native.process(slot).pid));
+  }
+
+  /** Collects when the store has doubled since the last time, so that the cost follows the size of the garbage. */
+  pace(): void {
+    if (this.#isPacing || this.#node.native.usage().usedBytes <= this.#alarmBytes) return;
+    if (this.#alarmBytes < 0) return this.#setAlarm(Infinity);
+    this.#isPacing = true;
+    void this.round('paced', 100).then(() => {
+      this.#isPacing = false;
+      this.#setAlarm(Infinity);
+    });
+  }
+
+  tick(): void {
+    const { native } = this.#node;
+    const { clock, usedBytes, warmBytes } = native.usage();
+    this.#quietTicks = clock === this.#lastClock ? this.#quietTicks + 1 : 0;
+    this.#lastClock = clock;
+    this.pace();
+    if (!this.#isPacing) this.#setAlarm(this.#alarmBytes);
+    if (this.#quietTicks === 1 && usedBytes >= WORTH_COLLECTING_BYTES) void this.round('paced', 100);
+    if (this.#quietTicks === 2 || (this.#quietTicks > 2 && warmBytes > 0)) native.trim();
+  }
+
+  #setAlarm(atMostBytes: number): void {
+    const { native } = this.#node;
+    const { usedBytes, capacityBytes } = native.usage();
+    const growthBytes = Math.max(usedBytes, Math.min(capacityBytes / 2, MAX_FIRST_GROWTH_BYTES));
+    native.setAlarm((this.#alarmBytes = Math.min(atMostBytes, usedBytes + growthBytes)));
+  }
+}

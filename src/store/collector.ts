@@ -1,0 +1,51 @@
+// Collects this process's garbage on the store's behalf: V8 does not feel a large object behind a small handle.
+import { nextTurn, nowMs, within } from '../common/timers.js';
+import type { Finalizers } from './handles.js';
+
+type Gc = (options?: { type: 'minor' }) => void;
+
+/** Collections that are not urgent take at most one part in so many of the time. */
+const PAUSE_FACTOR = 10;
+const FINALIZER_DEADLINE_MS = 1000;
+
+let gc: Gc | undefined;
+
+function exposeGc(): Gc {
+  const { setFlagsFromString } = process.getBuiltinModule('node:v8');
+  setFlagsFromString('--expose-gc');
+  const exposed = process.getBuiltinModule('node:vm').runInNewContext('gc') as Gc;
+  setFlagsFromString('--no-expose-gc');
+  return exposed;
+}
+
+export class Collector {
+  hasMadeViews = false;
+  lastDurationMs = 0;
+  readonly #finalizers: Finalizers;
+  #lastEndMs = 0;
+
+  constructor(finalizers: Finalizers) {
+    this.#finalizers = finalizers;
+  }
+
+  /** Resolves once the unreachable handles and views have let go. */
+  async collect(urgency: 'paced' | 'urgent' | 'heap'): Promise<void> {
+    const mayHold = this.#finalizers.flush() || this.hasMadeViews;
+    if (!mayHold && urgency !== 'heap') return;
+    if (urgency === 'paced' && nowMs() - this.#lastEndMs < PAUSE_FACTOR * this.lastDurationMs) return;
+    gc ??= exposeGc();
+    // What the current job has touched may still be on its stack.
+    await nextTurn();
+    const startMs = nowMs();
+    const finalized = this.#finalizers.nextBatch();
+    gc();
+    // Buffers are swept on another thread, and the next collection of any kind waits for that.
+    gc({ type: 'minor' });
+    this.#lastEndMs = nowMs();
+    this.lastDurationMs = this.#lastEndMs - startMs;
+    await within(FINALIZER_DEADLINE_MS, finalized);
+    // A view's finalizer takes two turns to reach the main thread.
+    await nextTurn();
+    await nextTurn();
+  }
+}

@@ -1,0 +1,124 @@
+// Drives a process's side of the segment: delivers notices, serves calls, and decides when to spin and when to sleep.
+// It steps after the microtasks that its last step set off, and gives the event loop a turn every millisecond.
+import { clearTimeout, nextTick, nowMs, setImmediate, setTimeout, toNativeNs } from '../common/timers.js';
+import { Mode, type Native } from './native.js';
+import type { Waits } from './waits.js';
+
+/** A worker's executor. */
+export interface CallServer {
+  readonly hasRoom: boolean;
+  /** Starts calls until there are none, or no room, or the time is past. Returns whether it started any. */
+  serve(untilNs: number): boolean;
+}
+
+const SLICE_MS = 1;
+const SPIN_US = 50;
+const MAX_SPINS_SKIPPED = 512;
+const NAP_MS = 2;
+const MAX_BATCH = 256;
+const resolved = Promise.resolve();
+
+export class Pump {
+  server: CallServer | undefined;
+
+  readonly #native: Native;
+  readonly #waits: Waits;
+  readonly #cores: number;
+  #state: 'asleep' | 'due' | 'stopped' = 'asleep';
+  #isRingable = false;
+  #sliceEndMs = 0;
+  #turn: Promise<void> | undefined;
+  #nap: NodeJS.Timeout | undefined;
+  #hasDelivered = false;
+  #failedSpins = 0;
+  #spinsToSkip = 0;
+
+  /** With fewer than 2 cores it never spins. */
+  constructor(native: Native, waits: Waits, cores: number) {
+    this.#native = native;
+    this.#waits = waits;
+    this.#cores = cores;
+  }
+
+  /** There is something new to wait for, or room for another call. */
+  schedule(): void {
+    if (this.#state !== 'asleep') return;
+    this.#state = 'due';
+    void resolved.then(this.#afterMicrotasks);
+  }
+
+  /** The doorbell has rung, or a nap is over. */
+  readonly wake = (): void => {
+    if (this.#state !== 'asleep') return;
+    this.#state = 'due';
+    this.#beginSlice();
+  };
+
+  /** For operations that finish at once: a promise to await if the event loop is owed a turn. */
+  breathe(): Promise<void> | undefined {
+    if (nowMs() < this.#sliceEndMs) return undefined;
+    return (this.#turn ??= new Promise((resolve) =>
+      setImmediate(() => {
+        this.#turn = undefined;
+        this.#sliceEndMs = nowMs() + SLICE_MS;
+        resolve();
+      }),
+    ));
+  }
+
+  stop(): void {
+    this.#state = 'stopped';
+    clearTimeout(this.#nap);
+  }
+
+  readonly #afterMicrotasks = (): void => nextTick(this.#step);
+
+  readonly #beginSlice = (): void => {
+    this.#sliceEndMs = nowMs() + SLICE_MS;
+    this.#step();
+  };
+
+  readonly #step = (): void => {
+    if (this.#state === 'stopped') return;
+    do {
+      if (this.#isRingable) this.#native.wake();
+      this.#isRingable = false;
+      const delivered = this.#waits.deliver();
+      this.#hasDelivered ||= delivered;
+      if (this.server?.serve(toNativeNs(this.#sliceEndMs)) || delivered) {
+        if (nowMs() < this.#sliceEndMs) void resolved.then(this.#afterMicrotasks);
+        else setImmediate(this.#beginSlice);
+        return;
+      }
+    } while (this.#spin() || !this.#sleep());
+  };
+
+  /** Spins only where a core is likely to be spare, and ever more rarely while that does not pay. */
+  #spin(): boolean {
+    // One watcher is always the standing request for the node's commands.
+    const awaited = this.#waits.size - 1;
+    const forCalls = this.server?.hasRoom === true && this.#native.isLookout();
+    if (this.#cores < 2 || !(forCalls || (awaited > 0 && awaited < this.#cores))) return false;
+    if (this.#spinsToSkip > 0) return this.#spinsToSkip-- < 0;
+    if (this.#native.spin(forCalls, SPIN_US)) {
+      this.#failedSpins = 0;
+      return true;
+    }
+    this.#spinsToSkip = Math.min(MAX_SPINS_SKIPPED, Math.floor(2 ** (++this.#failedSpins - 3)));
+    return false;
+  }
+
+  /** False if work came meanwhile. */
+  #sleep(): boolean {
+    // While results stream in, sleep through half of those that are due; the nap bounds the delay.
+    const batch = this.#hasDelivered ? Math.max(1, Math.min(MAX_BATCH, this.#waits.size >> 1)) : 1;
+    const mode = this.server?.hasRoom ? this.#native.rest() : Mode.Sleeping;
+    if (mode === Mode.Searching || !this.#native.sleep(batch)) return false;
+    if (batch > 1 || mode === Mode.Napping) (this.#nap ??= setTimeout(this.wake, NAP_MS).unref()).refresh();
+    this.#isRingable = true;
+    this.#hasDelivered = false;
+    this.#state = 'asleep';
+    this.#waits.settleDown();
+    return true;
+  }
+}
