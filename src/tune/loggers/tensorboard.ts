@@ -1,6 +1,6 @@
 // Logs each trial as a TensorBoard run: its numeric metrics as scalars and its config as hparams.
 import { join } from 'node:path';
-import type { Config, Logger, Trial } from '../types.js';
+import type { Callback, Config, Trial } from '../types.js';
 import { flatten, reportedLeaves, toPlain } from './plain.js';
 import type { EventWriter } from './tensorboard-format.js';
 import { GrowingFile, trialLogger, type TrialLog } from './trial-logger.js';
@@ -9,11 +9,11 @@ import { GrowingFile, trialLogger, type TrialLog } from './trial-logger.js';
 const FILE_NAME = 'events.out.tfevents.0.mobula';
 
 /** A callback that writes an event file into each trial's directory, for `tensorboard --logdir`. */
-export function tensorBoard(): Logger {
+export function tensorBoard(): Callback<unknown, unknown> {
   return trialLogger(async () => {
     const { EventWriter } = await import('./tensorboard-format.js');
     return (trial) => eventFile(trial, new EventWriter());
-  });
+  }) as Callback<unknown, unknown>;
 }
 
 function eventFile(trial: Trial, events: EventWriter): TrialLog {

@@ -38,7 +38,6 @@ export function trialLogger(load: () => Promise<(trial: Trial) => TrialLog>): Lo
     onTrialResult: (trial, result) => touch(trial).add(result),
     onTrialError: (trial) => void touch(trial),
     onTrialComplete: (trial) => void touch(trial),
-    onEnd: flush,
     rewind(trial, history) {
       logs.delete(trial);
       const log = touch(trial);

@@ -1,0 +1,248 @@
+// One stay of a trial on a crew, as the driver sees it: carries out the core's instructions and tells it what happens.
+import { deserialize } from 'mobula';
+import * as errors from '../../common/errors.js';
+import type { AttemptEvent, Exit, Report } from '../core/messages.js';
+import { configOf, type CheckpointRecord, type TrialState } from '../core/state.js';
+import { layoutOf } from '../resources.js';
+import { isDiskFull } from '../storage/files.js';
+import type { Vault } from '../storage/vault.js';
+import { release, type Content } from '../trainable/checkpoint.js';
+import type { Message, SentResult } from '../trainable/session.js';
+import type { Metrics } from '../types.js';
+import type { Applicant, CrewPool } from './crew-pool.js';
+import type { Crew } from './crew.js';
+import { localPorter, remotePorter, type Porter } from './luggage.js';
+
+export interface Surroundings {
+  pool: CrewPool;
+  vault: Vault;
+  /** Set for a data-parallel trainable. */
+  workers: number | undefined;
+  trialTimeoutMs: number;
+  stopGraceMs: number;
+  reuseWorkers: boolean;
+  emit(event: AttemptEvent): void;
+  warn(message: string): void;
+  /** For what is no fault of one trial, and ends the experiment. */
+  fail(error: unknown): void;
+}
+
+const HALTED: Exit = { reason: 'halted' };
+const ignore = (): void => {};
+
+export class Attempt implements Applicant {
+  readonly #trial: TrialState;
+  readonly #world: Surroundings;
+  readonly #withdraw: () => void;
+  #crew: Crew | undefined;
+  #porters: Porter[] = [];
+  #stage: 'preparing' | 'starting' | 'running' = 'preparing';
+  /** The newest work that moves a checkpoint. It never rejects. */
+  #transfer: Promise<unknown> | undefined;
+  /** The other ranks, which run to their end without being heard. */
+  #followers: Promise<unknown> | undefined;
+  #letGoOfCheckpoint: (() => void) | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  /** Set once how it ends is decided. Nothing that the runners say after that counts. */
+  #leaving: Promise<void> | undefined;
+  #isCrewSound = false;
+
+  constructor(trial: TrialState, world: Surroundings) {
+    this.#trial = trial;
+    this.#world = world;
+    this.#withdraw = world.pool.apply(layoutOf(trial.resources, world.workers), this);
+  }
+
+  onCrew(crew: Crew): void {
+    this.#crew = crew;
+    this.#porters = crew.runners.map((runner, rank) =>
+      crew.isLocal(rank) ? localPorter : remotePorter(runner),
+    );
+    this.#world.emit({ type: 'placed', trial: this.#trial });
+    this.#startClock();
+    this.#transfer = this.#start(crew).catch(this.#onError);
+  }
+
+  onNoCrew(error: unknown): void {
+    if (!(error instanceof errors.InsufficientResourcesError)) return this.#onError(error);
+    const problem = new errors.TuneError(`Trial ${this.#trial.id} can never run. ${error.message}`, {
+      cause: error,
+    });
+    this.#abort({ reason: 'failed', error: problem, retriable: false });
+  }
+
+  proceed(): void {
+    if (this.#leaving) return;
+    const { runners } = this.#crew!;
+    if (runners.length > 1) {
+      this.#followers ??= Promise.all(runners.slice(1).map((runner) => runner.next.run())).catch(
+        this.#onError,
+      );
+    }
+    runners[0].next.run().then(this.#onMessage).catch(this.#onError);
+  }
+
+  save(checkpoint: CheckpointRecord): void {
+    if (!this.#leaving) this.#transfer = this.#save(checkpoint).catch(this.#onError);
+  }
+
+  /** Asks the trainable to unwind, and kills it if it has not within the grace period. */
+  halt(): void {
+    this.#leave(HALTED, async (crew) => {
+      const { stopGraceMs, pool } = this.#world;
+      if (stopGraceMs < Infinity) this.#timer = setTimeout(() => void pool.dismiss(crew), stopGraceMs);
+      await this.#transfer;
+      if (this.#stage !== 'preparing') await Promise.all(crew.runners.map((runner) => runner.halt.run()));
+    });
+  }
+
+  /** Ends it at once. Resolves when it holds nothing but a dismissed crew. */
+  async kill(): Promise<void> {
+    if (this.#crew) void this.#world.pool.dismiss(this.#crew);
+    this.#abort(HALTED);
+    await this.#leaving;
+  }
+
+  /** Follows its `exited` event, so that the next trial finds the crew free just when it can be launched. */
+  handBackCrew(): void {
+    if (!this.#isCrewSound) return;
+    this.#crew!.isUsed = true;
+    this.#world.pool.offer(this.#crew!);
+  }
+
+  #startClock(): void {
+    const { trialTimeoutMs } = this.#world;
+    if (trialTimeoutMs === Infinity) return;
+    const spentMs = (this.#trial.checkpoints.at(-1)?.timeTotalS ?? 0) * 1000;
+    const expire = (): void => {
+      const problem = `Trial ${this.#trial.id} has run for longer than its "trialTimeoutMs" of ${trialTimeoutMs}.`;
+      this.#abort({ reason: 'failed', error: new errors.TaskTimeoutError(problem), retriable: false });
+    };
+    this.#timer = setTimeout(expire, Math.max(0, trialTimeoutMs - spentMs));
+  }
+
+  async #start({ runners }: Crew): Promise<void> {
+    const trial = this.#trial;
+    const [record, config] = [trial.checkpoints.at(-1), configOf(trial)];
+    const content = record && (await this.#open(record));
+    try {
+      if (this.#leaving) return;
+      const places = await Promise.all(
+        this.#porters.map((porter) => porter.bring(trial.view.directory, content)),
+      );
+      if (this.#leaving) return;
+      this.#stage = 'starting';
+      const { workers: worldSize } = this.#world;
+      const starts = runners.map((runner, rank) => {
+        const spec = { ...places[rank], trialId: trial.id, config, isHeard: rank === 0 };
+        return runner.start.run(
+          spec,
+          worldSize ? { rank, worldSize, leader: rank ? runners[0] : undefined } : undefined,
+        );
+      });
+      Promise.all(starts).then(([message]) => this.#onMessage(message), this.#onError);
+    } finally {
+      release(content);
+    }
+  }
+
+  async #open(checkpoint: CheckpointRecord): Promise<Content | undefined> {
+    const { vault, warn } = this.#world;
+    const letGo = vault.hold(this.#trial, checkpoint);
+    try {
+      return await vault.open(this.#trial, checkpoint);
+    } catch (error) {
+      if (!(error instanceof errors.ObjectLostError)) throw error;
+      const fallback = this.#trial.checkpoints.at(-2)?.name ?? 'its start';
+      warn(`${error.message} Trial ${this.#trial.id} goes back to ${fallback}.`);
+      this.#leave({ reason: 'damaged', checkpoint }, async () => {});
+      return undefined;
+    } finally {
+      // A trainable may read a directory for as long as it runs.
+      if (checkpoint.kind === 'directory') this.#letGoOfCheckpoint = letGo;
+      else letGo();
+    }
+  }
+
+  async #save(checkpoint: CheckpointRecord): Promise<void> {
+    const { vault, emit, fail } = this.#world;
+    const [trial, leader, porter] = [this.#trial, this.#crew!.runners[0], this.#porters[0]];
+    await vault.room();
+    const content = await vault.withStoreRoom(async (): Promise<Content> => {
+      const captured = await leader.capture.run();
+      return captured.kind === 'value'
+        ? { ...captured, ref: await porter.keepValue(captured.ref) }
+        : captured;
+    });
+    if (content.kind === 'value') vault.addValue(trial, checkpoint, content.ref);
+    else {
+      await vault
+        .addDirectory(trial, checkpoint, (to) => porter.keepDirectory(content.path, to))
+        .catch((error) => {
+          if (isDiskFull(error)) fail(error);
+          throw error;
+        });
+    }
+    emit({ type: 'saved', trial, kind: content.kind });
+  }
+
+  readonly #onMessage = (message: Message): void => {
+    if (this.#leaving) return;
+    const { emit } = this.#world;
+    this.#stage = 'running';
+    if (message === 'started') emit({ type: 'started', trial: this.#trial });
+    else if (message !== 'returned')
+      emit({ type: 'reported', trial: this.#trial, report: this.#reportOf(message) });
+    else
+      void Promise.resolve(this.#followers).then(() => this.#leave({ reason: 'returned' }, async () => {}));
+  };
+
+  #reportOf([bytes, checkpoint, timestampS, durationS, iterationsSinceRestore]: SentResult): Report {
+    const { pid, hostname } = this.#crew!.identities[0];
+    const metrics = deserialize(bytes) as Metrics;
+    return { metrics, checkpoint, timestampS, durationS, iterationsSinceRestore, pid, hostname };
+  }
+
+  readonly #onError = (thrown: unknown): void => {
+    if (this.#leaving) return;
+    const isFatal =
+      thrown instanceof errors.RuntimeStateError || (!this.#crew && thrown instanceof errors.DefinitionError);
+    if (isFatal) return this.#world.fail(thrown);
+    // It may have died while it was idle. If this trial killed it, the trial will kill a fresh one too.
+    const isBlameless =
+      thrown instanceof errors.ActorDiedError && this.#crew?.isUsed && this.#stage !== 'running';
+    const error = thrown instanceof Error ? thrown : new Error(String(thrown), { cause: thrown });
+    this.#abort(isBlameless ? HALTED : { reason: 'failed', error, retriable: true });
+  };
+
+  #abort(exit: Exit): void {
+    this.#leave(exit, undefined);
+  }
+
+  /** Without `unwind`, or if that fails, the crew is in an unknown state and is dismissed. */
+  #leave(exit: Exit, unwind: ((crew: Crew) => Promise<void>) | undefined): void {
+    if (this.#leaving) return;
+    clearTimeout(this.#timer);
+    this.#withdraw();
+    this.#leaving = this.#vacate(unwind).then(() => {
+      this.#letGoOfCheckpoint?.();
+      this.#world.emit({ type: 'exited', trial: this.#trial, exit });
+    });
+  }
+
+  async #vacate(unwind: ((crew: Crew) => Promise<void>) | undefined): Promise<void> {
+    const crew = this.#crew;
+    if (!crew) return;
+    const { pool, reuseWorkers } = this.#world;
+    const bringBack = async (): Promise<boolean> => {
+      clearTimeout(this.#timer);
+      await Promise.all(this.#porters.map((porter) => porter.bringBack()));
+      return true;
+    };
+    const isSound = await unwind?.(crew).then(bringBack).catch(ignore);
+    clearTimeout(this.#timer);
+    this.#isCrewSound = isSound === true && reuseWorkers && crew.isReusable && !crew.isDismissed;
+    if (!this.#isCrewSound) await pool.dismiss(crew);
+    await this.#transfer;
+  }
+}
