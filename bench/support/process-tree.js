@@ -17,12 +17,14 @@ function unlessGone(read, otherwise) {
 const list = (path) => unlessGone(() => readdirSync(path), []);
 const read = (path) => unlessGone(() => readFileSync(path, 'utf8'), '');
 
-/** The process and its descendants. */
-export function processTree(pid = process.pid) {
-  const children = list(`/proc/${pid}/task`).flatMap(
-    (thread) => read(`/proc/${pid}/task/${thread}/children`).match(/\d+/g) ?? [],
-  );
-  return [pid, ...children.flatMap((child) => processTree(Number(child)))];
+/** The process and its descendants. Not every kernel lists a process's children, so this reads every parent. */
+export function processTree(rootPid = process.pid) {
+  const parents = list('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .map((pid) => [Number(pid), Number(/\) \S (\d+) [^)]*$/.exec(read(`/proc/${pid}/stat`))?.[1])]);
+  const tree = [rootPid];
+  for (const ancestor of tree) for (const [pid, parent] of parents) if (parent === ancestor) tree.push(pid);
+  return tree;
 }
 
 /**

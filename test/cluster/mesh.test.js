@@ -7,7 +7,7 @@ import { connectionOptions } from '#src/cluster/net/connection.js';
 import { startChild } from '#src/testing/child.js';
 import { NatsServer } from '#src/testing/nats-server.js';
 import { joinMesh } from './support/mesh-peer.js';
-import { until } from './support/until.js';
+import { until } from '../support/until.js';
 
 describe('the mesh', () => {
   let server;

@@ -1,0 +1,90 @@
+// Starts a runtime for tests, and checks that they leave no object, resource, process or descriptor behind.
+import assert from 'node:assert/strict';
+import { readdirSync, readlinkSync } from 'node:fs';
+import * as mobula from 'mobula';
+import { processTree } from '../../bench/support/process-tree.js';
+
+const DEFAULTS = { cpus: 2, memory: '4GB', objectStoreMemory: '256MB' };
+const LEAK_DEADLINE_MS = 5000;
+
+/** Whatever a test has dropped must be freed by collection alone. */
+export async function assertNothingHeld() {
+  const empty = {
+    usedBytes: 0,
+    objectCount: 0,
+    spilledBytes: 0,
+    tasks: [],
+    actors: [],
+    available: await mobula.clusterResources(),
+  };
+  const look = async () => {
+    await mobula.collectGarbage();
+    const { usedBytes, objectCount, spilledBytes } = await mobula.storeStats();
+    const [tasks, actors, available] = await Promise.all([
+      mobula.listTasks(),
+      mobula.listActors(),
+      mobula.availableResources(),
+    ]);
+    return { usedBytes, objectCount, spilledBytes, tasks, actors, available };
+  };
+  // A call that the test did not await may still be ending.
+  let found = await look();
+  for (
+    const endMs = Date.now() + LEAK_DEADLINE_MS;
+    JSON.stringify(found) !== JSON.stringify(empty) && Date.now() < endMs;
+  ) {
+    found = await look();
+  }
+  assert.deepEqual({ ...found, objects: await mobula.listObjects({ limit: 5 }) }, { ...empty, objects: [] });
+}
+
+function segmentDescriptors() {
+  const target = (fd) => {
+    try {
+      return readlinkSync(`/proc/self/fd/${fd}`);
+    } catch {
+      return '';
+    }
+  };
+  return readdirSync('/proc/self/fd').filter((fd) => target(fd).startsWith('/memfd:mobula'));
+}
+
+async function start(options) {
+  const earlier = new Set(processTree());
+  await mobula.init({ ...DEFAULTS, ...options });
+  return async () => {
+    const own = processTree().filter((pid) => !earlier.has(pid));
+    await mobula.shutdown();
+    const living = new Set(readdirSync('/proc').map(Number));
+    assert.deepEqual(
+      own.filter((pid) => living.has(pid)),
+      [],
+      'processes outlived the shutdown',
+    );
+    assert.deepEqual(segmentDescriptors(), [], 'the segment is still open');
+  };
+}
+
+/** One runtime for all tests of the enclosing `describe`, with a leak check after each. */
+export function useRuntime(options) {
+  let stop;
+  before(async () => (stop = await start(options)));
+  afterEach(async function () {
+    if (this.currentTest.state === 'passed') return assertNothingHeld();
+    // What a failed test left must not fail the next.
+    await stop();
+    stop = await start(options);
+  });
+  after(() => stop?.());
+}
+
+/** A runtime of its own for one test. */
+export async function withRuntime(options, test) {
+  const stop = await start(options);
+  try {
+    await test();
+    await assertNothingHeld();
+  } finally {
+    await stop();
+  }
+}
