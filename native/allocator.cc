@@ -69,8 +69,9 @@ void Allocator::shed(Transaction& txn, uint64_t residentBytes) {
     const uint64_t to = blocks_[index].offset + blocks_[index].sizeBytes + os::pageBytes() - 1;
     unlink(txn, index);
     const Block& cold = blocks_[release(txn, index, Use::Cold)];
-    txn.commit();
+    // Before the commit, or a death in between would leave pages that nothing counts.
     os::punchPages(segment_.fd(), std::max(from, cold.offset), std::min(to, cold.offset + cold.sizeBytes));
+    txn.commit();
   }
 }
 

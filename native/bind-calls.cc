@@ -25,16 +25,16 @@ Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, ui
                                bool(flags & kSubmitRetryErrors),
                                bool(flags & kSubmitConsumer),
                                bool(flags & kSubmitWatched)};
+  std::vector<Mention> mentions;
+  for (const int64_t signedId : listFromJs<int64_t>(mentioned)) {
+    // A stale id throws here, before there is a call that nobody would settle.
+    mentions.push_back({client.table.idOf(client.table.at(Id(std::abs(signedId)))), signedId < 0});
+  }
   Entry& call =
       client.table.create(origin, client.table.at(queue).queue, options, self.writeBuffer.first(argumentBytes));
   const Id id = client.table.idOf(call);
   if (parent) poke(client.member.self.madeCalls, true);
-  if (!mentioned.IsUndefined()) {
-    std::vector<Mention> mentions;
-    for (const int64_t signedId : listFromJs<int64_t>(mentioned))
-      mentions.push_back({Id(std::abs(signedId)), signedId < 0});
-    client.table.mention(call, mentions);
-  }
+  if (!mentions.empty()) client.table.mention(call, mentions);
   client.queues.push(call);
   return id;
 }
@@ -79,8 +79,7 @@ void defineQueueing(Methods& methods) {
     return handOver(self, client, client.queues.take(queueAt(client, queue), blockedToo));
   });
   methods.define("withdraw", [](Attachment&, Client& client, Id id) {
-    Entry* call = client.table.find(id);
-    return call && client.queues.withdraw(*call);
+    return client.table.find(id) && client.queues.withdraw(id);
   });
   methods.define("retry", [](Attachment&, Client& client, Id id, Id queue) {
     client.queues.retry(client.table.at(id), client.table.at(queue).queue);

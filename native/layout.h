@@ -71,6 +71,9 @@ struct alignas(8) State {
 /** Which of its queue's lists a call is in. */
 enum class Place : uint8_t { Claimed, Producers, Consumers, Blocked };
 
+/** What `previous` says of an entry until it is first queued. */
+inline constexpr Index kNeverQueued = UINT32_MAX;
+
 inline constexpr size_t kInlineBytes = 88;
 inline constexpr size_t kInlineArgumentBytes = 64;
 

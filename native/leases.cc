@@ -13,6 +13,8 @@ constexpr uint64_t kWorthWakingNs = 100'000;
 }  // namespace
 
 void Queues::grant(Slot slot, Queue& queue) {
+  // A worker that died as it ended its last lease seems to have none, until that is rolled back.
+  revoke(slot);
   Process& worker = segment_.process(slot);
   auto txn = member_.lock(queue);
   txn.set(worker.recall, Recall::None);
@@ -32,16 +34,22 @@ bool Queues::recall(Slot slot, Recall when) {
   auto txn = member_.lock(queue);
   if (!worker.queue) return true;
   txn.set(worker.recall, std::max(when, worker.recall));
-  if (worker.mode == Mode::Busy || (worker.recall == Recall::WhenIdle && queue.waiting)) return false;
+  // A sleeper would never look at its recall, and the calls that wait have other workers on their way.
+  const bool isNeeded = worker.recall == Recall::WhenIdle && queue.waiting && worker.mode != Mode::Sleeping;
+  if (worker.mode == Mode::Busy || isNeeded) return false;
   detach(txn, queue, slot);
   return true;
 }
 
 void Queues::revoke(Slot slot) {
+  // Taking a lock that it held rolls back what it left half done.
+  if (const uint64_t offset = peek(segment_.process(slot).queueJournal.lockOffset)) {
+    member_.lock(*reinterpret_cast<Queue*>(segment_.base() + offset));
+  }
   const Index index = peek(segment_.process(slot).queue);
   if (!index) return;
   auto txn = member_.lock(segment_.queues[index]);
-  detach(txn, segment_.queues[index], slot);
+  if (segment_.process(slot).queue == index) detach(txn, segment_.queues[index], slot);
 }
 
 bool Queues::hasWaitingCall() const {

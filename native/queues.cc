@@ -9,6 +9,13 @@ constexpr uint32_t kMaxOvertakes = 64;
 
 Slot callerOf(Entry& call) { return peek(call.state).owner; }
 
+/** Under that queue's lock. A call that has moved on, or whose entry has another use by now, counts as claimed. */
+Place placeIn(Index queue, Entry& call) {
+  if (peek(call.queue) != queue) return Place::Claimed;
+  const Place place = std::atomic_ref(call.place).load(std::memory_order_acquire);
+  return peek(call.queue) == queue ? place : Place::Claimed;
+}
+
 }  // namespace
 
 Index Queues::open(Transaction& store, Id id, bool ordered, Slot listener) {
@@ -60,18 +67,21 @@ void Queues::retry(Entry& call, Index index) {
 }
 
 void Queues::unblock(Entry& call) {
-  Queue& queue = segment_.queues[peek(call.queue)];
+  const Index index = peek(call.queue);
+  if (!index) return;
+  Queue& queue = segment_.queues[index];
   auto txn = member_.lock(queue);
-  if (peek(call.place) != Place::Blocked) return;
+  if (placeIn(index, call) != Place::Blocked) return;
   unblockFrom(txn, queue, segment_.entries.indexOf(call));
 }
 
-bool Queues::withdraw(Entry& call) {
+bool Queues::withdraw(Id id) {
+  Entry& call = segment_.entries[indexOf(id)];
   const Index index = peek(call.queue);
   if (!index) return false;
   Queue& queue = segment_.queues[index];
   auto txn = member_.lock(queue);
-  if (peek(call.queue) != index || peek(call.place) == Place::Claimed) return false;
+  if (placeIn(index, call) == Place::Claimed || peek(call.state).generation != id >> kIndexBits) return false;
   const Index follower = call.place == Place::Blocked && queue.ordered ? call.next : 0;
   claimQueued(txn, queue, call);
   if (follower) unblockFrom(txn, queue, follower);
@@ -156,8 +166,7 @@ Index Queues::lastBlockedOfMine(Queue& queue) {
   const auto known = lastBlocked_.find(queue.id);
   if (known == lastBlocked_.end()) return 0;
   const auto isMine = [&](Entry& call) {
-    return peek(call.queue) == segment_.queues.indexOf(queue) && peek(call.place) == Place::Blocked &&
-           callerOf(call) == member_.slot;
+    return placeIn(segment_.queues.indexOf(queue), call) == Place::Blocked && callerOf(call) == member_.slot;
   };
   if (isMine(segment_.entries[known->second])) return known->second;
   lastBlocked_.erase(known);

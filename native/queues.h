@@ -30,7 +30,7 @@ class Queues {
   /** Lets a call run if nothing blocks it any more. */
   void unblock(Entry& call);
   /** Claims a queued call wherever it is. False if another process has. */
-  bool withdraw(Entry& call);
+  bool withdraw(Id id);
   /** Claims the next call without a lease. If there is none, the listener will hear of the next. */
   Entry* take(Queue& queue, bool blockedToo);
   /** With `rearm`, the listener hears again when there is next a backlog, unless there is one now. */
@@ -41,6 +41,7 @@ class Queues {
   void grant(Slot worker, Queue& queue);
   /** Returns whether the lease has ended. If not, the worker ends it and nudges the node. */
   bool recall(Slot worker, Recall when);
+  /** Ends the lease, if any, of a worker that may be dead. */
   void revoke(Slot worker);
 
   // The worker's side.

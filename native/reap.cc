@@ -6,10 +6,6 @@ namespace mobula {
 std::vector<Id> Table::reap(Slot dead) {
   Process& process = segment_.process(dead);
   const bool diedInside = process.inside;
-  // Taking a lock that it held rolls back what it left half done.
-  if (const uint64_t offset = process.queueJournal.lockOffset) {
-    member_.lock(*reinterpret_cast<Queue*>(segment_.base() + offset));
-  }
   queues_.revoke(dead);
 
   std::vector<Id> orphans;
@@ -62,6 +58,8 @@ void Table::sweepEntry(Transaction& txn, Entry& entry, Slot dead, bool diedInsid
     dropBytes(txn, entry);
     txn.set(entry.sizeBytes, 0);
     txn.set(entry.runner, member_.slot);
+    // A call that was still being submitted may lack some of its arguments, so it must not look fit for a retry.
+    if (entry.previous == kNeverQueued) txn.set(entry.queue, 0);
     orphans.push_back(idOf(entry));
   }
   txn.commit();

@@ -18,6 +18,11 @@ bool fitsInside(const Entry& entry, uint64_t sizeBytes) { return entry.argumentB
 Refusal Table::allocate(Entry& entry, uint64_t sizeBytes, uint32_t streamBytes, Charge mode) {
   // A result that fits its call takes no room that the call did not have.
   if (entry.role != Role::Object && entry.role != Role::Arguments && fitsInside(entry, sizeBytes)) {
+    // An attempt at a larger result, since given up, may have left its room.
+    if (entry.block) {
+      auto txn = member_.lockStore();
+      dropBytes(txn, entry);
+    }
     poke(entry.valueBytes, uint8_t(sizeBytes));
     return Refusal::None;
   }
@@ -93,6 +98,7 @@ void Table::dropBytes(Transaction& txn, Entry& entry) {
 }
 
 void Table::write(Entry& entry, uint64_t offset, Bytes bytes) {
+  if (bytes.empty()) return;
   const bool hasRoom = (entry.valueBytes || entry.block) && offset + bytes.size() <= entry.size();
   if (!hasRoom) throw std::out_of_range("The bytes do not fit the entry");
   if (bytes.size() >= kWriteCallBytes && segment_.blocks[entry.block].wasCold) {

@@ -51,6 +51,7 @@ Entry& Table::create(Origin origin, Index queue, CallOptions options, Bytes argu
   poke(entry.attempt, 0);
   poke(entry.maxRetries, options.maxRetries);
   poke(entry.valueBytes, 0);
+  entry.previous = kNeverQueued;
   entry.timeoutMs = options.timeoutMs;
   entry.retryErrors = options.retryErrors;
   entry.isConsumer = options.isConsumer;

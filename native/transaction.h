@@ -14,7 +14,7 @@ class Transaction {
  public:
   Transaction(std::byte* base, Lock& lock, Slot slot, Journal Process::*which)
       : base_(base), lock_(lock), journal_(processAt(slot).*which) {
-    journal_.lockOffset = offsetOf(&lock);
+    poke(journal_.lockOffset, offsetOf(&lock));
     fence();
     if (os::lockRobustMutex(lock.mutex) && lock.holder) rollBack(processAt(lock.holder).*which);
     fence();

@@ -1,0 +1,12 @@
+// All that needs no Node-API, as one translation unit.
+#include "../allocator.cc"
+#include "../census.cc"
+#include "../holds.cc"
+#include "../leases.cc"
+#include "../member.cc"
+#include "../os.cc"
+#include "../queues.cc"
+#include "../reap.cc"
+#include "../room.cc"
+#include "../segment.cc"
+#include "../table.cc"
