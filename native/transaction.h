@@ -12,7 +12,7 @@ namespace mobula {
 
 class Transaction {
  public:
-  Transaction(std::byte* base, Lock& lock, Slot slot, Journal Process::*which)
+  Transaction(std::byte* base, Lock& lock, Slot slot, Journal Process::* which)
       : base_(base), lock_(lock), journal_(processAt(slot).*which) {
     poke(journal_.lockOffset, offsetOf(&lock));
     fence();

@@ -1,0 +1,26 @@
+# The native tests and the fuzz target. The addon itself is built from binding.gyp.
+cmake_minimum_required(VERSION 3.16)
+project(mobula_native_tests CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1")
+add_compile_options(-Wall -Wextra -Werror)
+link_libraries(pthread ${CMAKE_DL_LIBS})
+
+function(add_suite name main)
+  add_executable(${name} test/native/${main} test/native/audit.cc test/native/runner.cc)
+  add_library(${name}_store OBJECT native/unity/store.cc)
+  target_link_libraries(${name} ${name}_store)
+  target_compile_options(${name}_store PUBLIC ${ARGN})
+  target_link_options(${name} PRIVATE ${ARGN})
+endfunction()
+
+if(FUZZ)
+  add_suite(fuzz fuzz.cc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+else()
+  add_suite(address sanitized.cc -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_suite(thread sanitized.cc -fsanitize=thread)
+  target_compile_definitions(thread PRIVATE THREADS_ONLY)
+  add_suite(kills kills.cc)
+  target_compile_options(kills_store PRIVATE -O1 -fsanitize-coverage=trace-pc)
+endif()
