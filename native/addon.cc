@@ -61,6 +61,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   define("createSegment", [](Info info) { return toJs(info.Env(), Segment::create(fromJs<uint64_t>(info[0]))); });
   define("adoptOrphans", [](Info) { os::adoptOrphans(); });
   define("dieWithParent", [](Info) { os::dieWithParent(); });
+  define("leadProcessGroup", [](Info) { os::leadProcessGroup(); });
   define("endOrphan", [](Info info) { os::endOrphan(fromJs<int32_t>(info[0])); });
   define("punchPages",
          [](Info info) { os::punchPages(fromJs<int>(info[0]), fromJs<uint64_t>(info[1]), fromJs<uint64_t>(info[2])); });

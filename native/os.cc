@@ -213,6 +213,12 @@ void adoptOrphans() { checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl"); }
 
 void dieWithParent() { checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl"); }
 
+void leadProcessGroup() {
+  // Otherwise a terminal may stop a background group that prints.
+  signal(SIGTTOU, SIG_IGN);
+  if (getpgrp() != getpid()) checked(setpgid(0, 0), "setpgid");
+}
+
 void endOrphan(int32_t pid) {
   if (pid > 0 && kill(pid, SIGKILL) == 0) TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
 }

@@ -71,6 +71,8 @@ class Ringer {
 /** Descendants whose parents die become children of this process. */
 void adoptOrphans();
 void dieWithParent();
+/** Unlike a new session, this keeps the share of the processor that `nice` gave the whole program. */
+void leadProcessGroup();
 /** Kills a child that this process did not start, and waits for it. */
 void endOrphan(int32_t pid);
 [[noreturn]] void killSelf();

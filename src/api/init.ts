@@ -68,8 +68,6 @@ function spawnNode(store: Store): () => Promise<void> {
   const node = spawn(process.execPath, [`${packageRoot()}/dist/node.js`], {
     stdio: ['pipe', 'inherit', 'inherit', store.fd],
     env: { ...process.env, NODE_OPTIONS: undefined, WATCH_REPORT_DEPENDENCIES: undefined },
-    // Ctrl-C is for the driver, which may want to save its work first.
-    detached: true,
   });
   const exited = new Promise<void>((resolve) => {
     const onEnd = (how: string): void => {

@@ -122,7 +122,6 @@ export class Workers {
       cwd: existsSync(launch.cwd) ? launch.cwd : undefined,
       env: { ...launch.env, ...devices, ...env, MOBULA_WORKER: '1' },
       stdio: ['ignore', 'inherit', 'inherit', this.#node.store.fd],
-      detached: true,
     });
   }
 

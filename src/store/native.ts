@@ -254,6 +254,7 @@ export interface Addon {
   }): Native;
   adoptOrphans(): void;
   dieWithParent(): void;
+  leadProcessGroup(): void;
   endOrphan(pid: number): void;
   punchPages(fd: number, from: number, to: number): void;
   pageFaultCount(): number;
