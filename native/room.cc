@@ -104,7 +104,8 @@ void Table::write(Entry& entry, uint64_t offset, Bytes bytes) {
   if (bytes.size() >= kWriteCallBytes && segment_.blocks[entry.block].wasCold) {
     os::writeAt(segment_.fd(), segment_.blocks[entry.block].offset + offset, bytes);
   } else {
-    std::ranges::copy(bytes, segment_.bytesOf(entry) + offset);
+    // Not ranges::copy, which g++ 12 compiles to a loop over single bytes when they are const.
+    memcpy(segment_.bytesOf(entry) + offset, bytes.data(), bytes.size());
   }
 }
 

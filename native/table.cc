@@ -56,7 +56,7 @@ Entry& Table::create(Origin origin, Index queue, CallOptions options, Bytes argu
   entry.retryErrors = options.retryErrors;
   entry.isConsumer = options.isConsumer;
   entry.argumentBytes = uint8_t(arguments.size());
-  std::ranges::copy(arguments, entry.bytes);
+  std::copy_n(arguments.data(), arguments.size(), entry.bytes);
   const State state = peek(entry.state).in(Phase::Pending).with(options.watched ? kOwned | kWatched : kOwned);
   std::atomic_ref(entry.state).store(state, std::memory_order_release);
   return entry;
