@@ -211,7 +211,16 @@ void Ringer::ring(DoorbellName name) noexcept {
 
 void adoptOrphans() { checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl"); }
 
-void dieWithParent() { checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl"); }
+/** By a handler rather than SIGKILL itself, so that the caller's process group goes too. Node uses no real-time signal. */
+void dieWithParent() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) {
+    kill(-getpid(), SIGKILL);
+    killSelf();
+  };
+  checked(sigaction(SIGRTMAX - 1, &action, nullptr), "sigaction");
+  checked(prctl(PR_SET_PDEATHSIG, SIGRTMAX - 1), "prctl");
+}
 
 void leadProcessGroup() {
   // Otherwise a terminal may stop a background group that prints.

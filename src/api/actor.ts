@@ -44,7 +44,7 @@ export function actor<Class extends AnyClass>(
 ): ActorDefinition<Class> {
   if (typeof type !== 'function' || !type.prototype)
     throw new InvalidArgumentError('actor() takes a class, and then its options.');
-  return definitionOf(define(type, type.name || 'Actor'), validate('actor()', actorSchema, options));
+  return definitionOf(define(type), validate('actor()', actorSchema, options));
 }
 
 function definitionOf<Class extends AnyClass>(

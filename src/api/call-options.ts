@@ -75,7 +75,7 @@ export interface CallOptions {
 export interface TaskOptions extends WorkOptions, CallOptions {
   /** A task that overruns its `memory` is retried with double, up to this. */
   maxMemory?: Size;
-  /** For listings and messages. Default: the function's name. */
+  /** For listings and messages. Default: the function's name, or else its variable's. */
   name?: string;
 }
 

@@ -5,7 +5,7 @@ import { within } from '../common/timers.js';
 import { endLoad, isWorker, workerLaunch } from '../definitions/index.js';
 import { Client } from '../protocol/client.js';
 import { uniqueKey } from '../protocol/specs.js';
-import { addon, NODE_SLOT, packageRoot } from '../store/native.js';
+import { addon, packageRoot } from '../store/native.js';
 import type { Store } from '../store/store.js';
 import { registerHandles } from './handle-kinds.js';
 import { nodeConfigFrom, type InitOptions } from './init-options.js';
@@ -71,7 +71,6 @@ function spawnNode(store: Store): () => Promise<void> {
   });
   const exited = new Promise<void>((resolve) => {
     const onEnd = (how: string): void => {
-      if (!store.ended) killWorkers(store);
       store.close(
         new RuntimeStateError(`The node process ${how}, and the runtime with it. Call init() again.`),
       );
@@ -91,18 +90,6 @@ function spawnNode(store: Store): () => Promise<void> {
     node.kill('SIGKILL');
     await exited;
   };
-}
-
-/** Workers die with the node, but their children do not. Each worker leads a process group. */
-function killWorkers(store: Store): void {
-  for (const [slot, pid] of store.native.pids().entries()) {
-    if (pid === 0 || slot === NODE_SLOT || store.native.process(slot).call === 0) continue;
-    try {
-      process.kill(-pid, 'SIGKILL');
-    } catch {
-      // Its group is empty already.
-    }
-  }
 }
 
 /** When the script has nothing left to do, waits for the calls that can still run, and then shuts down. */

@@ -60,13 +60,9 @@ class RemoteTask extends Remote {
     const { maxMemory, maxQueued, maxRetries = DEFAULT_RETRIES } = this.#options;
     const work = workSpecOf(this.#options, 1, session.scope);
     const only = maxQueued === undefined ? undefined : definition.key;
-    // An anonymous function is known by its line.
-    const name =
-      this.#options.name ??
-      (definition.name === 'anonymous' ? `the task at ${definition.site}` : definition.name);
     return {
       queue: session.taskQueue({ kind: 'tasks', ...work, maxMemory, only }),
-      callee: { name, definition },
+      callee: { name: this.#options.name ?? definition.name, definition },
       slots: slotsFor(work.resources, session.welcome.clusterResources),
       options: { ...this.#options, maxRetries },
     };

@@ -1,5 +1,6 @@
 // Records where a task or an actor is defined, and describes it so that a worker can find it.
 import { definitionError, inTestFile, MOVE_IT } from './failure.js';
+import { nameFromSource } from './names.js';
 import { fingerprintOf, formatOf, moduleKey, placeAt, queryOf, type Fingerprint } from './places.js';
 import { checksum, mainScript, projectRoot, rememberSource } from './sources.js';
 import { captureFrames, isModuleBody, isUserFrame, pathOf, siteOf, type Frame } from './stack.js';
@@ -11,6 +12,7 @@ const { isAbsolute, relative } = process.getBuiltinModule('node:path');
 export interface DefinitionId {
   /** Short, unique, and the same in every process and on every machine. */
   key: string;
+  /** For listings and messages. */
   name: string;
   /** `file:line`, for messages. */
   site: string;
@@ -29,7 +31,6 @@ export interface DefinitionId {
 
 export interface Definition {
   readonly value: unknown;
-  readonly name: string;
   /** Cached. Throws `DefinitionError` when this process can already tell that no worker can reach it. */
   id(): DefinitionId;
 }
@@ -43,7 +44,7 @@ interface Registration {
 
 /** Never throws for a site that no worker can reach, since the plain function must still work in unit tests. */
 // eslint-disable-next-line @typescript-eslint/no-unsafe-function-type -- a function or a class of any shape
-export function define(value: Function, name: string = value.name || 'anonymous'): Definition {
+export function define(value: Function, name: string = value.name): Definition {
   const made = { value: value as Callable, name };
   const stack = captureFrames(define);
   const caller = stack.find(isUserFrame);
@@ -51,10 +52,12 @@ export function define(value: Function, name: string = value.name || 'anonymous'
   let id: DefinitionId | undefined;
   return {
     value,
-    name,
     id() {
       if (registration) return (id ??= describe(registration, made));
-      throw definitionError({ name, site: siteOf(caller) }, whyUnreachable(caller));
+      throw definitionError(
+        { name: name || (caller ? nameFromSource(caller) : 'anonymous'), site: siteOf(caller) },
+        whyUnreachable(caller),
+      );
     },
   };
 }
@@ -77,9 +80,9 @@ function register(stack: Frame[], made: Made): Registration | undefined {
 }
 
 function describe({ module, place, ordinal, afterStart }: Registration, made: Made): DefinitionId {
-  const { name } = made;
   const site = siteOf(place.frames[0]);
   const body = place.frames.at(-1)!;
+  const name = made.name || nameFromSource(body);
   const source = state.sources.get(pathOf(body))!;
   if (source.isTestFile) throw definitionError({ name, site }, inTestFile(pathOf(body)));
 

@@ -46,7 +46,7 @@ export async function loadDefinition(id: DefinitionId, context: LoadContext): Pr
   });
   checkFiles(id, root, context.nodeId); // An edit may have raced with the import.
 
-  const made = findMade(module, id.fingerprint, id.name);
+  const made = findMade(module, id.fingerprint);
   if (typeof made === 'object') return made.value;
   throw definitionError(id, whyNotFound(made, path, initSite));
 }

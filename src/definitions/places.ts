@@ -10,6 +10,8 @@ export interface Fingerprint {
   /** Equal in two processes that compiled the module alike. */
   compiler: string;
   chain: string;
+  /** The function's or class's own, which may be empty. */
+  name: string;
   textChecksum: number;
   /** The chain as lines of the files on disk, and which of the places on those lines this is, of how many. */
   lines: string;
@@ -50,6 +52,7 @@ export function fingerprintOf(module: string, place: Place, ordinal: number, mad
   return {
     compiler: compilerOf(place),
     chain: chainOf(place.frames),
+    name: made.name,
     textChecksum: textChecksumOf(made),
     lines,
     rank: rivals.indexOf(place),
@@ -60,22 +63,22 @@ export function fingerprintOf(module: string, place: Place, ordinal: number, mad
 }
 
 /** The definition that this process made in the fingerprint's place, or why there is none to trust. */
-export function findMade(module: string, wanted: Fingerprint, name: string): Made | 'absent' | 'different' {
+export function findMade(module: string, wanted: Fingerprint): Made | 'absent' | 'different' {
   const exact = state.places.get(module)?.get(wanted.chain);
-  const candidate = exact && madeAt(exact, wanted, name);
+  const candidate = exact && madeAt(exact, wanted);
   if (candidate && textChecksumOf(candidate) === wanted.textChecksum) return candidate;
 
   // Another compiler changes columns and a function's text, so then only lines and order are left to go by.
   const rivals = placesOn(module, wanted.lines);
   const place = rivals.length === wanted.rivals ? rivals[wanted.rank] : undefined;
-  const translated = place && compilerOf(place) !== wanted.compiler && madeAt(place, wanted, name);
+  const translated = place && compilerOf(place) !== wanted.compiler && madeAt(place, wanted);
   return translated || (exact || rivals.length > 0 ? 'different' : 'absent');
 }
 
 /** A loop that ran more or less often here has shifted its ordinals, and closures cannot be compared. */
-function madeAt(place: Place, wanted: Fingerprint, name: string): Made | undefined {
+function madeAt(place: Place, wanted: Fingerprint): Made | undefined {
   const made = place.count === wanted.count ? place.made[wanted.ordinal] : undefined;
-  return made?.name === name ? made : undefined;
+  return made?.name === wanted.name ? made : undefined;
 }
 
 function placesOn(module: string, lines: string): Place[] {

@@ -11,6 +11,7 @@ export type Frame = NodeJS.CallSite;
 export interface Position {
   path: string;
   line: number;
+  column: number;
 }
 
 const NEAR_FRAMES = 4;
@@ -74,11 +75,16 @@ export function chainOf(frames: Frame[]): string {
 /** Where the user wrote this frame's call. */
 export function originOf(frame: Frame): Position {
   const line = frame.getLineNumber() ?? 1;
-  const entry = sourceMapOf(frame)?.findEntry(line - 1, (frame.getColumnNumber() ?? 1) - 1);
+  const column = frame.getColumnNumber() ?? 1;
+  const entry = sourceMapOf(frame)?.findEntry(line - 1, column - 1);
   if (entry && 'originalSource' in entry && entry.originalSource) {
-    return { path: toPath(entry.originalSource), line: entry.originalLine + 1 };
+    return {
+      path: toPath(entry.originalSource),
+      line: entry.originalLine + 1,
+      column: entry.originalColumn + 1,
+    };
   }
-  return { path: pathOf(frame), line: formattedLine(frame) ?? line };
+  return { path: pathOf(frame), line, column, ...formattedPosition(frame) };
 }
 
 export function sourceMapOf(frame: Frame): ReturnType<typeof findSourceMap> {
@@ -86,11 +92,13 @@ export function sourceMapOf(frame: Frame): ReturnType<typeof findSourceMap> {
 }
 
 /** Vitest and ts-node keep their source maps from Node, and apply them only as they format a stack. */
-function formattedLine(frame: Frame): number | undefined {
+function formattedPosition(frame: Frame): Omit<Position, 'path'> | undefined {
   try {
     const text = String(Error.prepareStackTrace?.(new Error(), [frame]));
-    const [, before, line] = /^(.*):(\d+):\d+\)?$/m.exec(text) ?? [];
-    return before?.endsWith(basename(pathOf(frame))) ? Number(line) : undefined;
+    const [, before, line, column] = /^(.*):(\d+):(\d+)\)?$/m.exec(text) ?? [];
+    return before?.endsWith(basename(pathOf(frame)))
+      ? { line: Number(line), column: Number(column) }
+      : undefined;
   } catch {
     return undefined; // The program's own formatter owes us nothing.
   }

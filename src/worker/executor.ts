@@ -1,7 +1,6 @@
 // Claims calls from the leased queue, runs them, and stores what comes of them.
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { CurrentCall, Session } from '../api/session.js';
-import { encodableError } from '../codec/index.js';
 import { InvalidArgumentError, TaskCancelledError, TaskTimeoutError } from '../common/errors.js';
 import { clearTimeout, nowMs, setTimeout, sleep } from '../common/timers.js';
 import { loadDefinition, type DefinitionId } from '../definitions/index.js';
@@ -22,19 +21,16 @@ import type { Store } from '../store/store.js';
 import { ArgumentReader, ViewCache } from './arguments.js';
 import { Call } from './call.js';
 import { sendItems } from './generator.js';
+import { IdleCollection } from './idle.js';
+import { construct, disposeAndExit, failedStart, type Instance } from './instance.js';
 import { Limits } from './limits.js';
 
 type AnyFunction = (...args: unknown[]) => unknown;
-type Instance = Record<PropertyKey, unknown>;
 
 interface Loaded extends Callee {
   /** Undefined for an actor's method, which is looked up at each call. */
   fn?: AnyFunction;
 }
-
-const IDLE_COLLECTION_MS = 100;
-/** Collections of an idle worker take at most one part in so many of its time. */
-const IDLE_PAUSE_FACTOR = 50;
 
 export class Executor implements CallServer {
   hasRoom = true;
@@ -43,6 +39,7 @@ export class Executor implements CallServer {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #arguments: ArgumentReader;
+  readonly #idle: IdleCollection;
   readonly #callees = new Map<number, Loaded>();
   /** The calls that did not finish in the turn in which they began. */
   readonly #unfinished = new Map<Id, Call>();
@@ -52,19 +49,12 @@ export class Executor implements CallServer {
   #current: CurrentCall | undefined;
   /** Only an actor that runs several calls at once pays for this. */
   #context: AsyncLocalStorage<Call> | undefined;
-  #idleTimer: NodeJS.Timeout | undefined;
-  #lastServedMs = 0;
 
   readonly commands: Partial<Handlers<Commands>> = {
     startActor: (actor, args, attempt) =>
       this.#startActor(actor, args, attempt).then(
         () => undefined,
-        (thrown: unknown) => {
-          // The node ends this process on the answer, unless that is of a class that only this process can decode.
-          this.#session.client.tell('lastWords', String((thrown as Error | undefined)?.stack));
-          setTimeout(() => process.exit(1), 1000);
-          return { thrown: encodableError(thrown) };
-        },
+        (thrown: unknown) => failedStart(this.#session.client, thrown),
       ),
     abort: (id, error) => {
       this.#unfinished.get(id)?.abort(error);
@@ -79,6 +69,7 @@ export class Executor implements CallServer {
     this.#limits = new Limits(session.store.native);
     this.#arguments = new ArgumentReader(session.client);
     this.#arguments.views = new ViewCache(session.store.reader.view);
+    this.#idle = new IdleCollection(session.store.collector, () => this.#unfinished.size === 0);
     session.currentCall = () => this.#context?.getStore() ?? this.#current;
   }
 
@@ -96,7 +87,7 @@ export class Executor implements CallServer {
       if (callee) this.#start(call, callee, undefined);
       else this.#loadAndStart(call);
     }
-    if (call) this.#collectWhenIdle();
+    if (call) this.#idle.served();
     return call !== undefined;
   }
 
@@ -158,6 +149,8 @@ export class Executor implements CallServer {
 
   #invoke(call: Call, callee: Loaded, args: unknown[]): void {
     if (call.abortedBy) return this.#fail(call, call.abortedBy, false);
+    // The watchdog ends a task at its deadline. An actor is worth keeping, so it first gets to fail the call itself.
+    const dueMs = call.timeoutMs > 0 && this.#instance ? nowMs() + call.timeoutMs : 0;
     let result;
     try {
       if (this.#context) result = this.#context.run(call, () => this.#apply(call, callee, args));
@@ -169,10 +162,9 @@ export class Executor implements CallServer {
       return this.#fail(call, error, true);
     }
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
-      return this.#succeed(call, result);
+      return dueMs > 0 && nowMs() > dueMs ? this.#timeOut(call, callee) : this.#succeed(call, result);
     this.#suspend(call);
-    if (call.timeoutMs > 0 && this.#instance)
-      call.timer = setTimeout(() => this.#timeOut(call, callee), call.timeoutMs);
+    if (dueMs > 0) call.timer = setTimeout(() => this.#timeOut(call, callee), Math.max(1, dueMs - nowMs()));
     Promise.resolve(result).then(
       (value) => this.#succeed(call, value),
       (error: unknown) => this.#fail(call, error, true),
@@ -241,21 +233,8 @@ export class Executor implements CallServer {
     this.#limits.release();
     if (this.#unfinished.size === 0 || !this.#unfinished.delete(call.id)) return;
     this.hasRoom = true;
-    this.#collectWhenIdle();
+    this.#idle.served();
     this.#store.pump.schedule();
-  }
-
-  /** What a finished call still points at would otherwise stay in the store until this process happens to collect. */
-  #collectWhenIdle(): void {
-    this.#lastServedMs = nowMs();
-    if (this.#idleTimer) return;
-    const { collector } = this.#store;
-    const delayMs = Math.max(IDLE_COLLECTION_MS, IDLE_PAUSE_FACTOR * collector.lastDurationMs);
-    this.#idleTimer = setTimeout(() => {
-      if (nowMs() - this.#lastServedMs < delayMs / 2) return void this.#idleTimer!.refresh();
-      this.#idleTimer = undefined;
-      if (this.#unfinished.size === 0) void collector.collect('urgent');
-    }, delayMs).unref();
   }
 
   async #startActor(actor: Id, args: ObjectRef, attempt: number): Promise<void> {
@@ -268,28 +247,21 @@ export class Executor implements CallServer {
     this.#arguments.views = undefined;
     this.#current = { id: 0, attempt, signal: new AbortController().signal };
     try {
-      const Class = (await this.#load(definition)) as new (...args: unknown[]) => Instance;
+      const Class = await this.#load(definition);
       this.#limits.beginActor(actor);
-      const instance = new Class(...(await this.#arguments.readBox(args[HOLDING].id)));
-      if (typeof instance.setup === 'function') await instance.setup();
+      const { instance } = await construct(Class, await this.#arguments.readBox(args[HOLDING].id));
       this.#limits.check(undefined);
       this.#instance = instance;
     } finally {
       this.#current = undefined;
       args.release();
-      this.#collectWhenIdle();
+      this.#idle.served();
     }
   }
 
   async #stop(): Promise<void> {
     // A result may still be waiting for room.
     while (this.#unfinished.size > 0) await sleep(5);
-    const dispose = this.#instance?.[Symbol.asyncDispose] ?? this.#instance?.[Symbol.dispose];
-    try {
-      if (typeof dispose === 'function') await dispose.call(this.#instance);
-    } catch (error) {
-      console.error('mobula: an actor threw while it was being disposed of:', error);
-    }
-    process.exit(0);
+    await disposeAndExit(this.#instance);
   }
 }

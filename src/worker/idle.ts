@@ -1,0 +1,31 @@
+// Collects in a worker that has gone idle: what a finished call still points at would otherwise stay in the store.
+import { nowMs, setTimeout } from '../common/timers.js';
+import type { Collector } from '../store/collector.js';
+
+const IDLE_COLLECTION_MS = 100;
+/** Collections of an idle worker take at most one part in so many of its time. */
+const IDLE_PAUSE_FACTOR = 50;
+
+export class IdleCollection {
+  readonly #collector: Collector;
+  readonly #isIdle: () => boolean;
+  #timer: NodeJS.Timeout | undefined;
+  #lastServedMs = 0;
+
+  constructor(collector: Collector, isIdle: () => boolean) {
+    this.#collector = collector;
+    this.#isIdle = isIdle;
+  }
+
+  /** The worker has just done some work. */
+  served(): void {
+    this.#lastServedMs = nowMs();
+    if (this.#timer) return;
+    const delayMs = Math.max(IDLE_COLLECTION_MS, IDLE_PAUSE_FACTOR * this.#collector.lastDurationMs);
+    this.#timer = setTimeout(() => {
+      if (nowMs() - this.#lastServedMs < delayMs / 2) return void this.#timer!.refresh();
+      this.#timer = undefined;
+      if (this.#isIdle()) void this.#collector.collect('urgent');
+    }, delayMs).unref();
+  }
+}
