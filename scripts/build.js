@@ -1,7 +1,9 @@
 // Compiles src/ twice: bundled into dist/, which ships, and file by file into .build/src/, for unit tests.
 // Bundling matters because every worker process pays for each file that it loads.
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { withReadableNames } from './bundle/chunk-names.js';
+import { noticesFor } from './bundle/notices.js';
 
 const entries = {
   index: 'src/index.ts',
@@ -16,19 +18,44 @@ const entries = {
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const shared = { platform: 'node', format: 'esm', target: 'node20.19', logLevel: 'warning' };
 
-for (const file of existsSync('dist') ? readdirSync('dist') : []) {
-  if (file.endsWith('.js')) rmSync(`dist/${file}`);
-}
-rmSync('.build/src', { recursive: true, force: true });
+/** A bundled CommonJS library has no `require` with which to reach Node's own modules. */
+const builtinsForCommonJs = {
+  name: 'builtins',
+  setup(build) {
+    build.onResolve({ filter: /^(node:)?[\w/]+$/ }, ({ kind, path }) =>
+      kind === 'require-call' && process.getBuiltinModule(path) ? { path, namespace: 'builtin' } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule('${path}');`,
+    }));
+  },
+};
 
-await Promise.all([
+/** Every devDependency that src/ imports is bundled. One behind an `import()` gets a chunk of its own. */
+const bundle = (options) =>
   build({
     ...shared,
-    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
     outdir: 'dist',
     bundle: true,
     splitting: true,
     external: ['mobula', ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })],
-  }),
+    plugins: [builtinsForCommonJs],
+    metafile: true,
+    write: false,
+    ...options,
+  });
+
+rmSync('.build/src', { recursive: true, force: true });
+const [bundles] = await Promise.all([
+  Promise.all([
+    bundle({
+      entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
+    }),
+  ]),
   build({ ...shared, entryPoints: ['src/**/*.ts'], outbase: 'src', outdir: '.build/src' }),
 ]);
+
+mkdirSync('dist', { recursive: true });
+for (const name of readdirSync('dist')) if (name !== 'types') rmSync(`dist/${name}`, { recursive: true });
+for (const { path, text } of bundles.flatMap(withReadableNames)) writeFileSync(path, text);
+writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesFor(bundles.map(({ metafile }) => metafile)));
