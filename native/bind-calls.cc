@@ -51,17 +51,26 @@ Id handOver(Attachment& self, Client& client, Entry* call) {
   return client.table.idOf(*call);
 }
 
-bool spin(Client& client, bool forCalls, uint32_t durationUs) {
+/** Past this, the other side may be waiting for this very core. */
+constexpr uint64_t kYieldAfterNs = 4000;
+
+uint32_t spin(Client& client, bool forCalls, uint32_t durationUs) {
+  static const bool hasOtherCore = os::usableCores() > 1;
+  const auto hasWork = [&] { return client.member.hasNotice() || (forCalls && client.queues.hasWaitingCall()); };
   // Only the inbox is read, so a death here owes nothing.
   client.member.self.inside = false;
-  const uint64_t deadlineNs = os::nowNs() + durationUs * 1000ULL;
-  do {
-    for (int turn = 0; turn < 16; turn++) {
-      if (client.member.hasNotice() || (forCalls && client.queues.hasWaitingCall())) return true;
-      os::relaxCpu();
+  const uint64_t startNs = os::nowNs();
+  uint64_t elapsedNs = 0;
+  for (; elapsedNs < durationUs * 1000ULL && !hasWork(); elapsedNs = os::nowNs() - startNs) {
+    if (!hasOtherCore || elapsedNs > kYieldAfterNs) os::yieldCpu();
+    else {
+      for (int turn = 0; turn < 8; turn++) {
+        if (hasWork()) return 0;
+        os::relaxCpu();
+      }
     }
-  } while (os::nowNs() < deadlineNs);
-  return false;
+  }
+  return elapsedNs < durationUs * 1000ULL ? 0 : uint32_t(std::min<uint64_t>(elapsedNs / 1000, UINT32_MAX));
 }
 
 Watchdog& watchdogOf(Attachment& self, Client& client) {

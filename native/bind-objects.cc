@@ -95,7 +95,7 @@ void defineReading(Methods& methods) {
     return reading.streamBytes;
   });
   methods.define("copy", [](Attachment&, Client& client, Id id, uint64_t offset, std::span<std::byte> into) {
-    std::ranges::copy(rangeOf(client, id, offset, into.size()), into.begin());
+    std::copy_n(rangeOf(client, id, offset, into.size()).data(), into.size(), into.data());
   });
   methods.define("view", [](Attachment& self, Client& client, Id id, uint64_t offset, uint64_t sizeBytes) {
     return makeView(self, client, id, offset, sizeBytes);

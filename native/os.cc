@@ -62,6 +62,8 @@ void relaxCpu() {
 #endif
 }
 
+void yieldCpu() { sched_yield(); }
+
 int createMemoryFile(uint64_t sizeBytes) {
   const int fd = checked(memfd_create("mobula", MFD_CLOEXEC), "memfd_create");
   if (fchmod(fd, 0600) == 0 && ftruncate(fd, off_t(sizeBytes)) == 0) return fd;

@@ -14,6 +14,7 @@ uint64_t pageBytes();
 int32_t processId();
 unsigned usableCores();
 void relaxCpu();
+void yieldCpu();
 
 /** A sparse file in memory that only its owner can open, and that vanishes with its last user. */
 int createMemoryFile(uint64_t sizeBytes);

@@ -44,7 +44,7 @@ async function compare({ work = 1, mobula, piscina, hardware }) {
     ...(hardware ? [['hardware', hardware]] : []),
   ];
   const samples = contenders.map(() => []);
-  for (const [, operation] of contenders) await rate(operation, 2 * roundMs);
+  for (const [, operation] of contenders) await rate(operation, Math.max(400, 2 * roundMs));
   for (let round = 0; round < ROUNDS; round++) {
     for (const [position, [, operation]] of contenders.entries())
       samples[position].push(await rate(operation, roundMs));

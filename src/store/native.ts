@@ -195,8 +195,8 @@ export interface Native {
   /** Asks to be rung after so many notices, or an urgent one. False if one is here already. */
   sleep(batch: number): boolean;
   wake(): void;
-  /** Whether a notice or, if asked, a call came in time. */
-  spin(forCalls: boolean, durationUs: number): boolean;
+  /** 0 if a notice or, if asked, a call came in time. Otherwise the microseconds lost, which a yield can make many. */
+  spin(forCalls: boolean, durationUs: number): number;
 
   /** The next call of the leased queue, or 0. Its facts are in `out`, and its arguments in the read buffer. */
   claim(): Id;

@@ -13,7 +13,10 @@ export interface CallServer {
 
 const SLICE_MS = 1;
 const SPIN_US = 50;
-const MAX_SPINS_SKIPPED = 512;
+const SLEEP_COST_US = 15;
+const MAX_SPIN_CREDIT_US = 5000;
+/** So that spinning is tried again, at a small cost for each sleep. */
+const SKIPPED_SPIN_CREDIT_US = 2;
 const NAP_MS = 2;
 const MAX_BATCH = 256;
 const resolved = Promise.resolve();
@@ -30,10 +33,9 @@ export class Pump {
   #turn: Promise<void> | undefined;
   #nap: NodeJS.Timeout | undefined;
   #hasDelivered = false;
-  #failedSpins = 0;
-  #spinsToSkip = 0;
+  #spinCreditUs = 10 * SPIN_US;
 
-  /** With fewer than 2 cores it never spins. */
+  /** With 0 cores it never spins. */
   constructor(native: Native, waits: Waits, cores: number) {
     this.#native = native;
     this.#waits = waits;
@@ -93,19 +95,19 @@ export class Pump {
     } while (this.#spin() || !this.#sleep());
   };
 
-  /** Spins only where a core is likely to be spare, and ever more rarely while that does not pay. */
+  /** Spins only while that has lately saved more time than it has lost. */
   #spin(): boolean {
     // One watcher is always the standing request for the node's commands.
     const awaited = this.#waits.size - 1;
     const forCalls = this.server?.hasRoom === true && this.#native.isLookout();
-    if (this.#cores < 2 || !(forCalls || (awaited > 0 && awaited < this.#cores))) return false;
-    if (this.#spinsToSkip > 0) return this.#spinsToSkip-- < 0;
-    if (this.#native.spin(forCalls, SPIN_US)) {
-      this.#failedSpins = 0;
-      return true;
+    if (this.#cores === 0 || !(forCalls || (awaited > 0 && awaited < Math.max(3, this.#cores)))) return false;
+    if (this.#spinCreditUs <= 0) {
+      this.#spinCreditUs += SKIPPED_SPIN_CREDIT_US;
+      return false;
     }
-    this.#spinsToSkip = Math.min(MAX_SPINS_SKIPPED, Math.floor(2 ** (++this.#failedSpins - 3)));
-    return false;
+    const lostUs = Math.min(this.#native.spin(forCalls, SPIN_US), MAX_SPIN_CREDIT_US);
+    this.#spinCreditUs = Math.min(MAX_SPIN_CREDIT_US, this.#spinCreditUs + (lostUs === 0 ? SLEEP_COST_US : -lostUs));
+    return lostUs === 0;
   }
 
   /** False if work came meanwhile. */
