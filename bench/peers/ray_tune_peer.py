@@ -27,6 +27,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 
 MB = 1_000_000
+STORAGE = tempfile.TemporaryDirectory()  # Removed at exit, outside every timing.
 INIT: dict[str, Any] = {
     "num_cpus": 2,
     "include_dashboard": False,
@@ -102,12 +103,13 @@ def fit(trainable: Callable[[dict], None], pause: bool = False, **config: Any) -
             assert result["epoch"] == result["first_epoch"] == result["training_iteration"] - 1
             return self.PAUSE
 
-    with tempfile.TemporaryDirectory() as storage:
-        run = tune.RunConfig(
-            storage_path=storage, verbose=0, checkpoint_config=tune.CheckpointConfig(num_to_keep=2)
-        )
-        tuning = tune.TuneConfig(scheduler=Recorder(), **config)
-        assert tune.Tuner(trainable, tune_config=tuning, run_config=run).fit().num_errors == 0
+    run = tune.RunConfig(
+        storage_path=tempfile.mkdtemp(dir=STORAGE.name),
+        verbose=0,
+        checkpoint_config=tune.CheckpointConfig(num_to_keep=2),
+    )
+    tuning = tune.TuneConfig(scheduler=Recorder(), **config)
+    assert tune.Tuner(trainable, tune_config=tuning, run_config=run).fit().num_errors == 0
     return arrivals
 
 

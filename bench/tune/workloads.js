@@ -41,12 +41,12 @@ const withDirectories = tune.trainable(async ({ sizeBytes }, ctx) => {
 
 await init({ cpus: 2, objectStoreMemory: 1000 * MB });
 const [name, kind, seconds] = process.argv.slice(2);
+const storagePath = mkdtempSync(join(tmpdir(), 'mobula-bench-'));
 
 /** Runs one experiment, and gives the time at which each result reached the driver. */
 async function fit(train, options, decide = () => 'continue') {
   const arrivalsMs = [];
   const onTrialResult = (_trial, result) => (arrivalsMs.push(performance.now()), decide(result));
-  const storagePath = mkdtempSync(join(tmpdir(), 'mobula-bench-'));
   await tune.run(train, {
     ...options,
     storagePath,
@@ -54,7 +54,6 @@ async function fit(train, options, decide = () => 'continue') {
     scheduler: { onTrialResult },
     checkpoints: { keep: 2 },
   });
-  rmSync(storagePath, { recursive: true });
   return arrivalsMs;
 }
 
@@ -96,3 +95,4 @@ const CASES = {
     }),
 };
 console.log(JSON.stringify(await CASES[name]()));
+rmSync(storagePath, { recursive: true });

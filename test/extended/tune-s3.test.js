@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MB } from 'mobula';
 import * as tune from 'mobula/tune';
-import { withRuntime } from '../tune/support/runtime.js';
+import { useRuntime } from '../support/runtime.js';
 import { range, startDriver, stepUntil, useLab, warningsOf } from '../tune/support/experiments.js';
 import { counter, readState } from '../tune/support/trainables.js';
 import { startS3Server } from './s3-server.js';
@@ -27,7 +27,7 @@ describe('an experiment on S3', function () {
     Object.assign(process.env, environment);
     await server?.stop();
   });
-  withRuntime({ cpus: 2 });
+  useRuntime({ cpus: 2 });
 
   async function keysBelow(name, part) {
     const { Contents = [] } = await server.client.listObjectsV2({ Bucket, Prefix: `${PREFIX}/${name}/` });

@@ -11,14 +11,14 @@ import {
 import { join } from 'node:path';
 import { MB, SerializationError, storeStats } from 'mobula';
 import * as tune from 'mobula/tune';
-import { withRuntime } from './support/runtime.js';
+import { useRuntime } from '../support/runtime.js';
 import { alwaysPause, checkpointNames, loggedIterations, range } from './support/experiments.js';
 import { rejection, statuses, stepUntil, useLab, warningsOf } from './support/experiments.js';
 import { counter, counterClass, parallelCounter, player, readState } from './support/trainables.js';
 
 describe("Tune's checkpoints", () => {
   const lab = useLab();
-  withRuntime({ cpus: 2, objectStoreMemory: 64 * MB });
+  useRuntime({ cpus: 2, objectStoreMemory: 64 * MB });
 
   const trainables = { class: counterClass, function: counter, data_parallel: parallelCounter };
   for (const [type, train] of Object.entries(trainables)) {

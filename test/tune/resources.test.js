@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { basename } from 'node:path';
 import { availableResources, MB, OutOfMemoryError, TuneError } from 'mobula';
 import * as tune from 'mobula/tune';
-import { withRuntime } from './support/runtime.js';
+import { useRuntime } from '../support/runtime.js';
 import { rejection, statuses, stepUntil, useLab } from './support/experiments.js';
 import { counterClass, generator, player, rollouts, sized, stalledGenerator } from './support/trainables.js';
 
@@ -11,7 +11,7 @@ const stalled = { waitAt: 1, gate: '/never' };
 describe("Tune's resources", () => {
   describe('on 4 CPUs, 2 GPUs and 2 of a custom resource', () => {
     const lab = useLab();
-    withRuntime({ cpus: 4, gpus: 2, resources: { a: 2 } });
+    useRuntime({ cpus: 4, gpus: 2, resources: { a: 2 } });
 
     /** Runs two trials to their end, and gives the most that ran at once. */
     async function mostRunning(resources, iterations = 1) {
@@ -102,7 +102,7 @@ describe("Tune's resources", () => {
 
   describe('on 4 CPUs and 1 GPU', () => {
     const lab = useLab();
-    withRuntime({ cpus: 4, gpus: 1 });
+    useRuntime({ cpus: 4, gpus: 1 });
 
     async function settle(resources, trialCount, runningCount) {
       const controller = lab.controller(counterClass);
@@ -140,7 +140,7 @@ describe("Tune's resources", () => {
 
   describe('on 0.99 of each resource', () => {
     const lab = useLab();
-    withRuntime({ cpus: 0.99, gpus: 1, resources: { a: 0.99 } });
+    useRuntime({ cpus: 0.99, gpus: 1, resources: { a: 0.99 } });
 
     it('testResourceNumericalError: three trials of 0.33 fit exactly', async () => {
       const controller = lab.controller(counterClass, {
@@ -155,7 +155,7 @@ describe("Tune's resources", () => {
 
   describe('on 1 CPU', () => {
     const lab = useLab();
-    withRuntime({ cpus: 1 });
+    useRuntime({ cpus: 1 });
 
     it('testMultiStepRun2: a step after the end throws', async () => {
       const controller = lab.controller(counterClass);
@@ -180,7 +180,7 @@ describe("Tune's resources", () => {
 
   describe('on 2 CPUs and a 500 MB store', () => {
     const lab = useLab();
-    withRuntime({ cpus: 2, objectStoreMemory: 500 * MB });
+    useRuntime({ cpus: 2, objectStoreMemory: 500 * MB });
 
     it('testChangeResources: a paused trial resumes with its new request', async () => {
       const scheduler = {
@@ -222,7 +222,7 @@ describe("Tune's resources", () => {
 
   describe('on 100 MB of memory and of store', () => {
     const lab = useLab();
-    withRuntime({ cpus: 4, memory: 100 * MB, objectStoreMemory: 100 * MB });
+    useRuntime({ cpus: 4, memory: 100 * MB, objectStoreMemory: 100 * MB });
     const refusal = { name: 'TuneError', message: /Insufficient cluster resources/ };
 
     it("testTuneDriverStoreLimit: the trial's own bundle is too large", () =>

@@ -15,14 +15,14 @@ import { open } from 'lmdb';
 import { put } from 'mobula';
 import * as tune from 'mobula/tune';
 import { killRepeatedly } from '../../bench/tune/kills.js';
-import { withRuntime } from './support/runtime.js';
+import { useRuntime } from '../support/runtime.js';
 import { checkpointNames, loggedIterations, range, rejection } from './support/experiments.js';
 import { startDriver, statuses, stepUntil, useLab } from './support/experiments.js';
 import { counter } from './support/trainables.js';
 
 describe('resuming an experiment', () => {
   const lab = useLab();
-  withRuntime({ cpus: 2 });
+  useRuntime({ cpus: 2 });
   const named = { name: 'e', resume: true };
   const statePath = (...names) => join(lab.path, 'e', '.mobula', ...names);
 

@@ -11,7 +11,7 @@ import {
   TuneError,
 } from 'mobula';
 import * as tune from 'mobula/tune';
-import { withRuntime } from './support/runtime.js';
+import { useRuntime } from '../support/runtime.js';
 import { alwaysPause, loggedIterations, loggedResults, range } from './support/experiments.js';
 import { rejection, statuses, stepUntil, useLab } from './support/experiments.js';
 import { averager, counter, counterClass, generator, player } from './support/trainables.js';
@@ -21,7 +21,7 @@ const plays = (...configs) => tune.grid(configs);
 
 describe('tune.run', () => {
   const lab = useLab();
-  withRuntime({ cpus: 2 });
+  useRuntime({ cpus: 2 });
 
   describe('trainables', () => {
     it("finds the best config, and fills in Ray's fields and files", async () => {

@@ -23,6 +23,8 @@ export interface Report {
 /** The trial's next result. */
 export function resultOf(trial: TrialState, report: Report): Result {
   return {
+    // A literal that opens with a spread takes V8 microseconds for the fields that follow it.
+    __proto__: Object.prototype,
     ...report.metrics,
     training_iteration: iterationOf(trial) + 1,
     trial_id: trial.id,

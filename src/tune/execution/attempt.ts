@@ -1,13 +1,14 @@
 // One stay of a trial on a crew, as the driver sees it: carries out the core's instructions and tells it what happens.
 import { deserialize } from 'mobula';
 import * as errors from '../../common/errors.js';
-import type { AttemptEvent, Exit, Report } from '../core/messages.js';
+import type { AttemptEvent, Exit } from '../core/messages.js';
 import { configOf, type CheckpointRecord, type TrialState } from '../core/state.js';
 import { layoutOf } from '../resources.js';
 import { isDiskFull } from '../storage/files.js';
 import type { Vault } from '../storage/vault.js';
 import { release, type Content } from '../trainable/checkpoint.js';
-import type { Message, SentResult } from '../trainable/session.js';
+import type { Message } from '../trainable/session.js';
+import type { Recipe } from '../trainable/trainable.js';
 import type { Metrics } from '../types.js';
 import type { Applicant, CrewPool } from './crew-pool.js';
 import type { Crew } from './crew.js';
@@ -16,8 +17,7 @@ import { localPorter, remotePorter, type Porter } from './luggage.js';
 export interface Surroundings {
   pool: CrewPool;
   vault: Vault;
-  /** Set for a data-parallel trainable. */
-  workers: number | undefined;
+  recipe: Recipe;
   trialTimeoutMs: number;
   stopGraceMs: number;
   reuseWorkers: boolean;
@@ -36,7 +36,7 @@ export class Attempt implements Applicant {
   readonly #withdraw: () => void;
   #crew: Crew | undefined;
   #porters: Porter[] = [];
-  #stage: 'preparing' | 'starting' | 'running' = 'preparing';
+  #stage: 'preparing' | 'starting' | 'running' | 'returned' = 'preparing';
   /** The newest work that moves a checkpoint. It never rejects. */
   #transfer: Promise<unknown> | undefined;
   /** The other ranks, which run to their end without being heard. */
@@ -50,7 +50,7 @@ export class Attempt implements Applicant {
   constructor(trial: TrialState, world: Surroundings) {
     this.#trial = trial;
     this.#world = world;
-    this.#withdraw = world.pool.apply(layoutOf(trial.resources, world.workers), this);
+    this.#withdraw = world.pool.apply(layoutOf(trial.resources, world.recipe.workers), this);
   }
 
   onCrew(crew: Crew): void {
@@ -92,7 +92,8 @@ export class Attempt implements Applicant {
       const { stopGraceMs, pool } = this.#world;
       if (stopGraceMs < Infinity) this.#timer = setTimeout(() => void pool.dismiss(crew), stopGraceMs);
       await this.#transfer;
-      if (this.#stage !== 'preparing') await Promise.all(crew.runners.map((runner) => runner.halt.run()));
+      if (this.#stage === 'preparing' || this.#stage === 'returned') return;
+      await Promise.all(crew.runners.map((runner) => runner.halt.run()));
     });
   }
 
@@ -132,7 +133,10 @@ export class Attempt implements Applicant {
       );
       if (this.#leaving) return;
       this.#stage = 'starting';
-      const { workers: worldSize } = this.#world;
+      const {
+        recipe: { workers: worldSize, startsAtOnce },
+        emit,
+      } = this.#world;
       const starts = runners.map((runner, rank) => {
         const spec = { ...places[rank], trialId: trial.id, config, isHeard: rank === 0 };
         return runner.start.run(
@@ -140,7 +144,12 @@ export class Attempt implements Applicant {
           worldSize ? { rank, worldSize, leader: rank ? runners[0] : undefined } : undefined,
         );
       });
-      Promise.all(starts).then(([message]) => this.#onMessage(message), this.#onError);
+      // With nothing to wait for, its first step can travel together with its start.
+      if (startsAtOnce) emit({ type: 'started', trial });
+      Promise.all(starts).then(() => {
+        if (this.#stage === 'starting') this.#stage = 'running';
+        if (!startsAtOnce && !this.#leaving) emit({ type: 'started', trial });
+      }, this.#onError);
     } finally {
       release(content);
     }
@@ -167,41 +176,45 @@ export class Attempt implements Applicant {
   async #save(checkpoint: CheckpointRecord): Promise<void> {
     const { vault, emit, fail } = this.#world;
     const [trial, leader, porter] = [this.#trial, this.#crew!.runners[0], this.#porters[0]];
-    await vault.room();
-    const content = await vault.withStoreRoom(async (): Promise<Content> => {
-      const captured = await leader.capture.run();
-      return captured.kind === 'value'
-        ? { ...captured, ref: await porter.keepValue(captured.ref) }
-        : captured;
+    const kind = await vault.admit(async () => {
+      const content = await leader.capture.run();
+      if (content.kind === 'value') vault.addValue(trial, checkpoint, await porter.keepValue(content.ref));
+      else {
+        await vault
+          .addDirectory(trial, checkpoint, (to) => porter.keepDirectory(content.path, to))
+          .catch((error) => {
+            if (isDiskFull(error)) fail(error);
+            throw error;
+          });
+      }
+      return content.kind;
     });
-    if (content.kind === 'value') vault.addValue(trial, checkpoint, content.ref);
-    else {
-      await vault
-        .addDirectory(trial, checkpoint, (to) => porter.keepDirectory(content.path, to))
-        .catch((error) => {
-          if (isDiskFull(error)) fail(error);
-          throw error;
-        });
-    }
-    emit({ type: 'saved', trial, kind: content.kind });
+    emit({ type: 'saved', trial, kind });
   }
 
   readonly #onMessage = (message: Message): void => {
     if (this.#leaving) return;
-    const { emit } = this.#world;
-    this.#stage = 'running';
-    if (message === 'started') emit({ type: 'started', trial: this.#trial });
-    else if (message !== 'returned')
-      emit({ type: 'reported', trial: this.#trial, report: this.#reportOf(message) });
-    else
-      void Promise.resolve(this.#followers).then(() => this.#leave({ reason: 'returned' }, async () => {}));
-  };
-
-  #reportOf([bytes, checkpoint, timestampS, durationS, iterationsSinceRestore]: SentResult): Report {
+    if (typeof message === 'string') {
+      return void Promise.resolve(this.#followers).then(() =>
+        this.#leave({ reason: 'returned' }, async () => {}),
+      );
+    }
+    const [bytes, offer, timestampS, durationS, iterationsSinceRestore] = message;
     const { pid, hostname } = this.#crew!.identities[0];
-    const metrics = deserialize(bytes) as Metrics;
-    return { metrics, checkpoint, timestampS, durationS, iterationsSinceRestore, pid, hostname };
-  }
+    const [metrics, checkpoint] = [
+      deserialize<Metrics>(bytes),
+      offer === 'returned' ? 'none' : offer,
+    ] as const;
+    const report = { metrics, checkpoint, timestampS, durationS, iterationsSinceRestore, pid, hostname };
+    const announce = (): void => {
+      if (!this.#leaving) this.#world.emit({ type: 'reported', trial: this.#trial, report });
+    };
+    if (offer !== 'returned') return announce();
+    void Promise.resolve(this.#followers).then(() => {
+      this.#stage = 'returned';
+      announce();
+    });
+  };
 
   readonly #onError = (thrown: unknown): void => {
     if (this.#leaving) return;
@@ -210,7 +223,9 @@ export class Attempt implements Applicant {
     if (isFatal) return this.#world.fail(thrown);
     // It may have died while it was idle. If this trial killed it, the trial will kill a fresh one too.
     const isBlameless =
-      thrown instanceof errors.ActorDiedError && this.#crew?.isUsed && this.#stage !== 'running';
+      thrown instanceof errors.ActorDiedError &&
+      this.#crew?.isUsed &&
+      ['preparing', 'starting'].includes(this.#stage);
     const error = thrown instanceof Error ? thrown : new Error(String(thrown), { cause: thrown });
     this.#abort(isBlameless ? HALTED : { reason: 'failed', error, retriable: true });
   };

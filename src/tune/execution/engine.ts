@@ -84,7 +84,7 @@ export class Engine {
     this.pool = new CrewPool(recipe);
     const { trialTimeoutMs = Infinity, stopGraceMs = DEFAULT_STOP_GRACE_MS, reuseWorkers = true } = settings;
     this.#world = {
-      ...{ pool: this.pool, vault: archive.vault, workers: recipe.workers },
+      ...{ pool: this.pool, vault: archive.vault, recipe },
       ...{ trialTimeoutMs, stopGraceMs, reuseWorkers, warn },
       emit: (event) => this.inbox.push(event),
       fail: (error) => this.break(isDiskFull(error) ? archive.explain(error) : error),

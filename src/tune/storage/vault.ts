@@ -47,6 +47,7 @@ export class Vault {
   /** Copies and removals that are under way. */
   readonly #chores = new Set<Promise<void>>();
   readonly #roomWaiters: (() => void)[] = [];
+  #comingCount = 0;
   #typicalBytes: number | undefined;
 
   constructor(site: Site, host: VaultHost) {
@@ -106,7 +107,7 @@ export class Vault {
     const entry = this.#entryOf(trial, record);
     if (entry.ref) return { kind: 'value', ref: entry.ref.clone() };
     await entry.arrival;
-    return this.withStoreRoom(() => entry.files.open());
+    return this.#withStoreRoom(() => entry.files.open());
   }
 
   /** The value, as a copy that holds nothing in the store, or the directory's path. */
@@ -121,9 +122,14 @@ export class Vault {
     return await get(own, { copy: true }).finally(letGo);
   }
 
-  /** Resolves once the backlog has room for another checkpoint. */
-  async room(): Promise<void> {
-    if (!this.#isFull) return;
+  /** Has `receive` add a checkpoint, once the backlog has room for it. */
+  async admit<T>(receive: () => Promise<T>): Promise<T> {
+    if (this.#isFull) await this.#room();
+    this.#comingCount++;
+    return this.#withStoreRoom(receive).finally(() => this.#comingCount--);
+  }
+
+  async #room(): Promise<void> {
     await Promise.race([
       new Promise<void>((resolve) => this.#roomWaiters.push(resolve)),
       this.#host.commit(),
@@ -131,7 +137,7 @@ export class Vault {
   }
 
   /** If the store is too full for the work, and the backlog is part of the reason, writes that out and tries again. */
-  async withStoreRoom<T>(work: () => Promise<T>): Promise<T> {
+  async #withStoreRoom<T>(work: () => Promise<T>): Promise<T> {
     for (;;) {
       const hadBacklog = this.#backlog.size > 0;
       try {
@@ -190,7 +196,8 @@ export class Vault {
   get #isFull(): boolean {
     const fitting =
       this.#typicalBytes === undefined ? 1 / FIRST_SHARE : this.backlogLimitBytes / this.#typicalBytes;
-    return this.#backlog.size >= Math.min(MAX_BACKLOG_COUNT, Math.max(MIN_BACKLOG_COUNT, fitting));
+    const limit = Math.min(MAX_BACKLOG_COUNT, Math.max(MIN_BACKLOG_COUNT, fitting));
+    return this.#backlog.size > 0 && this.#backlog.size + this.#comingCount >= limit;
   }
 
   #add(trial: TrialState, record: CheckpointRecord): Entry {

@@ -1,7 +1,7 @@
 // Runs each form of trainable, function, generator or class, as the body of a session.
 import { Checkpoint } from './checkpoint.js';
 import type { Context, TrainFunction, TrainInstance } from './context.js';
-import { metricsOf, type Body, type Session } from './session.js';
+import type { Body, Session } from './session.js';
 
 export type AnyFunction = TrainFunction<unknown, Context>;
 export type AnyClass = new () => TrainInstance<unknown>;
@@ -10,8 +10,7 @@ export function functionBody(train: AnyFunction): Body {
   return async (session) => {
     await session.started();
     const returned = await train(session.spec.config, session.context);
-    const last = isIterator(returned) ? await reportEach(returned, session) : returned;
-    if (last !== undefined) await session.report({ ...metricsOf(last), done: true }, 'none');
+    return isIterator(returned) ? reportEach(returned, session) : returned;
   };
 }
 

@@ -7,7 +7,7 @@ import { localFiles, type TreeEntry } from '../storage/files.js';
 import type { Content } from './checkpoint.js';
 import type { Reducible, Reduction } from './context.js';
 import { Reducer } from './reducer.js';
-import { Session, type Body, type Message, type SessionSpec } from './session.js';
+import { isLast, Session, type Body, type Message, type SessionSpec } from './session.js';
 
 export type RunnerHandle = ActorHandle<Runner>;
 
@@ -47,7 +47,7 @@ export class Runner {
 
   async next(): Promise<Message> {
     const message = await this.#session!.next();
-    if (message === 'returned') this.#session = undefined;
+    if (isLast(message)) this.#session = undefined;
     return message;
   }
 
@@ -102,8 +102,9 @@ export class Runner {
           this.contribute(rank, rounds++, value, reduction).then(structuredClone<Reducible>);
     return async (session) => {
       Object.assign(session.context, { rank, worldSize, allReduce });
-      await this.#body(session);
+      const last = await this.#body(session);
       await (leader ? leader.leave.run(rank, rounds) : this.leave(rank, rounds));
+      return last;
     };
   }
 }

@@ -21,7 +21,8 @@ export interface SessionSpec {
 /** A result as it travels. Its metrics are bytes, so that what cannot be stored is refused inside `report`. */
 export type SentResult = [
   metrics: Uint8Array,
-  checkpoint: Report['checkpoint'],
+  /** `'returned'`: it is what the trainable has returned, so there is nothing left to halt. */
+  offer: Report['checkpoint'] | 'returned',
   timestampS: number,
   durationS: number,
   iterationsSinceRestore: number,
@@ -29,8 +30,10 @@ export type SentResult = [
 
 export type Message = 'started' | 'returned' | SentResult;
 
-/** Runs the trainable in one of its forms. */
-export type Body = (session: Session) => Promise<void>;
+export const isLast = (message: Message): boolean => message === 'returned' || message[1] === 'returned';
+
+/** Runs the trainable in one of its forms, and gives what that returns. */
+export type Body = (session: Session) => Promise<unknown>;
 
 /** A place at which the trainable waits. */
 interface Stop {
@@ -46,7 +49,7 @@ export class Session {
   readonly spec: SessionSpec;
   readonly context: Context;
   /** Settles with the trainable. */
-  readonly #outcome: Promise<'returned'>;
+  readonly #outcome: Promise<Message>;
   readonly #aborter = new AbortController();
   readonly #unsent: Stop[] = [];
   #sent: Stop | undefined;
@@ -103,23 +106,20 @@ export class Session {
   }
 
   report(given: unknown, checkpoint: Report['checkpoint'], state?: () => unknown): Promise<void> {
-    const nowMs = performance.now();
-    const metrics = serialize(metricsOf(given));
-    const message: SentResult = [
-      metrics,
-      checkpoint,
-      Date.now() / 1000,
-      (nowMs - this.#iterationStartMs) / 1000,
-      ++this.#resultCount,
-    ];
-    this.#iterationStartMs = nowMs;
-    return this.#waitAt(message, state);
+    return this.#waitAt(this.#resultOf(metricsOf(given), checkpoint), state);
   }
 
-  async #run(body: Body): Promise<'returned'> {
+  #resultOf(metrics: Metrics, offer: SentResult[1]): SentResult {
+    const [bytes, nowMs] = [serialize(metrics), performance.now()];
+    const durationS = (nowMs - this.#iterationStartMs) / 1000;
+    this.#iterationStartMs = nowMs;
+    return [bytes, offer, Date.now() / 1000, durationS, ++this.#resultCount];
+  }
+
+  async #run(body: Body): Promise<Message> {
     try {
-      await body(this);
-      return 'returned';
+      const last = await body(this);
+      return last === undefined ? 'returned' : this.#resultOf({ ...metricsOf(last), done: true }, 'returned');
     } finally {
       this.#isOver = true;
       release(this.spec.checkpoint);
@@ -191,7 +191,7 @@ function readable(content: Content): ReadableCheckpoint {
   };
 }
 
-export function metricsOf(given: unknown): Metrics {
+function metricsOf(given: unknown): Metrics {
   if (typeof given === 'number') return { _metric: given };
   if (Object.prototype.toString.call(given) === '[object Object]') return given as Metrics;
   throw new InvalidArgumentError(

@@ -26,6 +26,8 @@ export interface Recipe {
   /** Set for a data-parallel trainable, even of one worker. */
   workers: number | undefined;
   savesOnDemand: boolean;
+  /** Whether it has neither a setup nor other workers to wait for. */
+  startsAtOnce: boolean;
 }
 
 declare const TYPES: unique symbol;
@@ -58,9 +60,14 @@ export function trainable(train: AnyClass | AnyFunction, trainableOptions: unkno
   const { resources } = validate('tune.trainable()', trainableSchema, trainableOptions);
   requireFunction('tune.trainable()', train);
   const common = { resources, workers: undefined };
-  if (!isClass(train)) return define(train.name, functionBody(train), { ...common, savesOnDemand: false });
+  if (!isClass(train))
+    return define(train.name, functionBody(train), { ...common, savesOnDemand: false, startsAtOnce: true });
   checkClass(train);
-  return define(train.name, classBody(train), { ...common, savesOnDemand: 'save' in train.prototype });
+  return define(train.name, classBody(train), {
+    ...common,
+    savesOnDemand: 'save' in train.prototype,
+    startsAtOnce: false,
+  });
 }
 
 /** Runs each trial on several workers at once. Call it at the top level of a module. */
@@ -73,7 +80,12 @@ export function dataParallel<C = Config, State = unknown, M = Metrics>(
   if (workers === undefined)
     throw new InvalidArgumentError('tune.dataParallel(): option "workers" is required.');
   if (isClass(train)) throw new InvalidArgumentError('tune.dataParallel() takes a function, not a class.');
-  return define(train.name, functionBody(train as AnyFunction), { resources, workers, savesOnDemand: false });
+  return define(train.name, functionBody(train as AnyFunction), {
+    resources,
+    workers,
+    savesOnDemand: false,
+    startsAtOnce: false,
+  });
 }
 
 function define<C, M, State>(
