@@ -1,9 +1,10 @@
-// The tests that run under the sanitizers. The model has one thread, so ThreadSanitizer leaves it out.
+// The tests that run under the sanitizers. ThreadSanitizer leaves out those with one thread.
 #include "threads.h"
 
 #ifndef THREADS_ONLY
 #include <random>
 
+#include "cases.h"
 #include "model.h"
 #endif
 
@@ -20,6 +21,9 @@ int main() {
            Model(input).run();
          }
        }},
+      {"a call waits behind its own caller's blocked calls, and no others", settleDependenciesInReverse},
+      {"a sleeping worker is recalled at once, though a call waits for another", recallSleeper},
+      {"holes between survivors never cause a refusal", fragmentArena},
 #endif
       {"an inbox keeps each writer's order and loses no wake-up", [] { floodInbox(10'000, false); }},
       {"an inbox that overflows demands a resync, and works on", [] { floodInbox(12'000, true); }},
