@@ -16,7 +16,7 @@ const SPIN_US = 50;
 const SLEEP_COST_US = 15;
 const MAX_SPIN_CREDIT_US = 5000;
 /** So that spinning is tried again, at a small cost for each sleep. */
-const SKIPPED_SPIN_CREDIT_US = 2;
+const SKIPPED_SPIN_CREDIT_US = 4;
 const NAP_MS = 2;
 const MAX_BATCH = 256;
 const resolved = Promise.resolve();
