@@ -18,12 +18,15 @@ const entries = {
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const shared = { platform: 'node', format: 'esm', target: 'node20.19', logLevel: 'warning' };
 
-/** A bundled CommonJS library has no `require` with which to reach Node's own modules. */
-const builtinsForCommonJs = {
+/**
+ * Importing one of Node's modules loads all that it offers lazily, which costs each process milliseconds.
+ * And a bundled CommonJS library has no `require`.
+ */
+const lazyBuiltins = {
   name: 'builtins',
   setup(build) {
-    build.onResolve({ filter: /^(node:)?[\w/]+$/ }, ({ kind, path }) =>
-      kind === 'require-call' && process.getBuiltinModule(path) ? { path, namespace: 'builtin' } : undefined,
+    build.onResolve({ filter: /^(node:)?[\w/]+$/ }, ({ path }) =>
+      process.getBuiltinModule(path) ? { path, namespace: 'builtin' } : undefined,
     );
     build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
       contents: `module.exports = process.getBuiltinModule('${path}');`,
@@ -39,7 +42,7 @@ const bundle = (options) =>
     bundle: true,
     splitting: true,
     external: ['mobula', ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })],
-    plugins: [builtinsForCommonJs],
+    plugins: [lazyBuiltins],
     metafile: true,
     write: false,
     ...options,

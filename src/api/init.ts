@@ -45,7 +45,7 @@ async function start(options: InitOptions): Promise<void> {
   const config = nodeConfigFrom('init()', options, true);
   const job = { id: uniqueKey(), launch: workerLaunch(options.execArgv) };
   const client = new Client(addon().createSegment(config.resources.objectStoreMemory));
-  const stopNode = spawnNode(client.store);
+  const stopNode = spawnNode(client.store, config.cluster !== undefined);
   try {
     const session = new Session(client, await client.request('start', config, job), job.id);
     const beforeExit = exitWhenQuiet(client);
@@ -63,11 +63,17 @@ async function start(options: InitOptions): Promise<void> {
 }
 
 /** Returns the function that ends it. The node also ends when its standard input does, as at the driver's death. */
-function spawnNode(store: Store): () => Promise<void> {
+function spawnNode(store: Store, usesNetwork: boolean): () => Promise<void> {
   const { spawn } = process.getBuiltinModule('node:child_process');
   const node = spawn(process.execPath, [`${packageRoot()}/dist/node.js`], {
     stdio: ['pipe', 'inherit', 'inherit', store.fd],
-    env: { ...process.env, NODE_OPTIONS: undefined, WATCH_REPORT_DEPENDENCIES: undefined },
+    env: {
+      ...process.env,
+      NODE_OPTIONS: undefined,
+      WATCH_REPORT_DEPENDENCIES: undefined,
+      // Node reads these as it starts, which can double the time that takes.
+      ...(!usesNetwork && { NODE_EXTRA_CA_CERTS: undefined }),
+    },
   });
   const exited = new Promise<void>((resolve) => {
     const onEnd = (how: string): void => {

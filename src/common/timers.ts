@@ -2,12 +2,15 @@
 export const { setImmediate, setInterval, setTimeout, clearInterval, clearTimeout } =
   process.getBuiltinModule('node:timers');
 export const { nextTick } = process;
-export const nowMs: () => number = performance.now.bind(performance);
+const { hrtime } = process;
 
-const originNs = -nowMs() * 1e6 + Number(process.hrtime.bigint());
-/** The same moment on the clock that all processes and the native side share. */
-export const toNativeNs = (ms: number): number => originNs + ms * 1e6;
-export const nowNs = (): number => toNativeNs(nowMs());
+/** On the clock that all processes and the native side share. */
+export function nowNs(): number {
+  const time = hrtime();
+  return time[0] * 1e9 + time[1];
+}
+
+export const nowMs = (): number => nowNs() / 1e6;
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 export const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));

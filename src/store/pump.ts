@@ -1,6 +1,6 @@
 // Drives a process's side of the segment: delivers notices, serves calls, and decides when to spin and when to sleep.
 // It steps after the microtasks that its last step set off, and gives the event loop a turn every millisecond.
-import { clearTimeout, nextTick, nowMs, setImmediate, setTimeout, toNativeNs } from '../common/timers.js';
+import { clearTimeout, nextTick, nowMs, setImmediate, setTimeout } from '../common/timers.js';
 import { Mode, type Native } from './native.js';
 import type { Waits } from './waits.js';
 
@@ -87,7 +87,7 @@ export class Pump {
       this.#isRingable = false;
       const delivered = this.#waits.deliver();
       this.#hasDelivered ||= delivered;
-      if (this.server?.serve(toNativeNs(this.#sliceEndMs)) || delivered) {
+      if (this.server?.serve(this.#sliceEndMs * 1e6) || delivered) {
         if (nowMs() < this.#sliceEndMs) void resolved.then(this.#afterMicrotasks);
         else setImmediate(this.#beginSlice);
         return;
