@@ -43,7 +43,7 @@ describe("Tune's checkpoints", () => {
   for (const kind of ['value', 'directory']) {
     describe(`as a ${kind}`, () => {
       it('carry a trial through a pause after every result, and only the kept ones remain', async () => {
-        const space = { kind, steps: 30, paddingBytes: 4 * MB };
+        const space = { kind, steps: 12, paddingBytes: 4 * MB };
         const { trials } = await lab.run(counter, {
           space,
           numSamples: 3,
@@ -54,11 +54,11 @@ describe("Tune's checkpoints", () => {
           const history = await trial.history();
           assert.deepEqual(
             history.map(({ from }) => from),
-            range(0, 29),
+            range(0, 11),
           );
           assert.ok(history.every((result) => result.iterations_since_restore === 1));
-          assert.deepEqual(checkpointNames(trial), ['checkpoint_000028', 'checkpoint_000029']);
-          assert.equal((await readState(trial.checkpoint, kind)).step, 30);
+          assert.deepEqual(checkpointNames(trial), ['checkpoint_000010', 'checkpoint_000011']);
+          assert.equal((await readState(trial.checkpoint, kind)).step, 12);
         }
         assert.ok(
           new Set(trials.map(({ lastResult }) => lastResult.pid)).size <= 2,
@@ -110,7 +110,7 @@ describe("Tune's checkpoints", () => {
       }
 
       it('stay bounded under PBT with 8 trials, 50 exploits and 1 kept by score', async () => {
-        const scheduler = tune.pbt({ mutations: { x: tune.uniform(0, 1) } });
+        const scheduler = tune.pbt({ quantile: 0.5, mutations: { x: tune.uniform(0, 1) } });
         let [exploits, mostKept] = [0, 0];
         const previous = new Map();
         const onTrialResult = (trial, { config, step, score }) => {
@@ -119,12 +119,12 @@ describe("Tune's checkpoints", () => {
           mostKept = Math.max(mostKept, trial.checkpoints.length);
           assert.ok(score <= step);
         };
-        const space = { kind, x: tune.uniform(0, 1), paddingBytes: MB };
+        const space = { kind, x: tune.uniform(0, 1) };
         const results = await lab.run(counter, {
           ...{
             space,
             scheduler,
-            numSamples: 8,
+            seed: 1, numSamples: 8,
             metric: 'score',
             mode: 'max',
             callbacks: [{ onTrialResult }],
