@@ -11,8 +11,17 @@ export interface Transfer {
 /** Small enough to stay in the processor's cache between the read, the checksum and the write. */
 const chunk = Buffer.allocUnsafeSlow(256 * 1024);
 
+/** An error that is thrown across threads loses its `code`, so that is returned beside it. */
+export default function run(transfers: Transfer[]): number[] | { error: Error; code: string | undefined } {
+  try {
+    return transferAll(transfers);
+  } catch (error) {
+    return { error: error as Error, code: (error as NodeJS.ErrnoException).code };
+  }
+}
+
 /** The CRC-32 of each transfer; -1 if its source ended early. */
-export default function transferAll(transfers: Transfer[]): number[] {
+function transferAll(transfers: Transfer[]): number[] {
   return transfers.map(({ from, to, sizeBytes }) => {
     let checksum = 0;
     for (let done = 0; done < sizeBytes;) {

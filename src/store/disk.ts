@@ -1,6 +1,6 @@
 // The threads that do the runtime's disk work, started on first use.
 import type { Piscina } from 'piscina';
-import type { Transfer } from './disk-thread.js';
+import type { default as run, Transfer } from './disk-thread.js';
 import { packageRoot } from './native.js';
 
 export type { Transfer };
@@ -25,5 +25,7 @@ async function startPool(): Promise<Piscina> {
 
 /** Resolves to the checksum of each transfer. */
 export async function transfer(transfers: Transfer[]): Promise<number[]> {
-  return (await (pool ??= startPool())).run(transfers);
+  const outcome: ReturnType<typeof run> = await (await (pool ??= startPool())).run(transfers);
+  if (Array.isArray(outcome)) return outcome;
+  throw Object.assign(outcome.error, { code: outcome.code });
 }
