@@ -34,6 +34,7 @@ enum Out : size_t {
   kOutRetriesLeft,
   kOutTimeoutMs,
   kOutStartNs,
+  kOutBox,
   kOutCount,
 };
 

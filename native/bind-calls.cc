@@ -17,7 +17,7 @@ enum SubmitFlag : uint32_t {
 Queue& queueAt(Client& client, Id id) { return client.segment.queues[client.table.at(id).queue]; }
 
 Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes, uint32_t flags,
-          uint32_t timeoutMs, Id parent, Napi::Value mentioned) {
+          uint32_t timeoutMs, Id parent, Id box, Napi::Value mentioned) {
   const Origin origin = {flags & kSubmitControl ? Role::Control : Role::Call, name, site};
   const CallOptions options = {parent,
                                timeoutMs,
@@ -26,6 +26,7 @@ Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, ui
                                bool(flags & kSubmitConsumer),
                                bool(flags & kSubmitWatched)};
   std::vector<Mention> mentions;
+  if (box) mentions.push_back({box, true});
   for (const int64_t signedId : listFromJs<int64_t>(mentioned)) {
     // A stale id throws here, before there is a call that nobody would settle.
     mentions.push_back({client.table.idOf(client.table.at(Id(std::abs(signedId)))), signedId < 0});
@@ -34,7 +35,11 @@ Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, ui
       client.table.create(origin, client.table.at(queue).queue, options, self.writeBuffer.first(argumentBytes));
   const Id id = client.table.idOf(call);
   if (parent) poke(client.member.self.madeCalls, true);
-  if (!mentions.empty()) client.table.mention(call, mentions);
+  if (!mentions.empty()) {
+    auto txn = client.member.lockStore();
+    client.table.mention(call, mentions);
+    if (box) client.table.disown(box);
+  }
   client.queues.push(call);
   return id;
 }
@@ -45,6 +50,11 @@ Id handOver(Attachment& self, Client& client, Entry* call) {
   self.out[kOutName] = call->name;
   self.out[kOutQueue] = double(client.segment.queues[call->queue].id);
   self.out[kOutArgumentBytes] = call->argumentBytes;
+  if (!call->argumentBytes) {
+    // No lock is needed: a claimed call's holds stay as they are.
+    Entry& box = client.segment.entries[client.segment.holds[call->arguments].target];
+    self.out[kOutBox] = double(client.table.idOf(box));
+  }
   self.out[kOutAttempt] = call->attempt;
   self.out[kOutRetriesLeft] = call->retryErrors && call->attempt < call->maxRetries;
   self.out[kOutTimeoutMs] = call->timeoutMs;
@@ -79,11 +89,11 @@ Watchdog& watchdogOf(Attachment& self, Client& client) {
 }
 
 void defineQueueing(Methods& methods) {
-  methods.define("submit",
-                 [](Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes,
-                    uint32_t flags, uint32_t timeoutMs, Id parent, Napi::Value mentioned) {
-                   return submit(self, client, queue, name, site, argumentBytes, flags, timeoutMs, parent, mentioned);
-                 });
+  methods.define(
+      "submit", [](Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes,
+                   uint32_t flags, uint32_t timeoutMs, Id parent, Id box, Napi::Value mentioned) {
+        return submit(self, client, queue, name, site, argumentBytes, flags, timeoutMs, parent, box, mentioned);
+      });
   methods.define("take", [](Attachment& self, Client& client, Id queue, bool blockedToo) {
     return handOver(self, client, client.queues.take(queueAt(client, queue), blockedToo));
   });

@@ -51,15 +51,6 @@ Napi::Value makeView(Attachment& self, Client& client, Id id, uint64_t offset, u
   return {self.env, buffer};
 }
 
-Refusal settleSmall(Attachment& self, Client& client, Id id, uint32_t streamBytes, Outcome outcome, Charge charge) {
-  Entry& entry = client.table.at(id);
-  const Refusal refusal = client.table.allocate(entry, streamBytes, streamBytes, charge);
-  if (refusal != Refusal::None) return refusal;
-  client.table.write(entry, 0, self.writeBuffer.first(std::min<size_t>(streamBytes, self.writeBuffer.size())));
-  client.table.publish(entry, outcome, {});
-  return Refusal::None;
-}
-
 void defineWriting(Methods& methods) {
   methods.define("create", [](Attachment&, Client& client, Role role, Index site) {
     return client.table.idOf(client.table.create({role, 0, site}));
@@ -74,7 +65,8 @@ void defineWriting(Methods& methods) {
     client.table.publish(client.table.at(id), outcome, listFromJs<Id>(contents));
   });
   methods.define("settle", [](Attachment& self, Client& client, Id id, uint32_t bytes, Outcome outcome, Charge charge) {
-    return settleSmall(self, client, id, bytes, outcome, charge);
+    const auto stream = self.writeBuffer.first(std::min<size_t>(bytes, self.writeBuffer.size()));
+    return client.table.settle(client.table.at(id), stream, outcome, charge);
   });
   methods.define("intern",
                  [](Attachment& self, Client& client, std::string text, Role role, bool ordered, Slot listener) {

@@ -176,7 +176,7 @@ struct Journal {
     uint64_t offsetAndSize, value;
   };
   uint64_t lockOffset;
-  uint32_t count;
+  uint32_t count, depth;
   Undo undo[127];
 };
 

@@ -27,6 +27,7 @@ Slot join(const Segment& segment, int32_t pid, bool isNode) {
 
 Member::Member(const Segment& joined, bool isNode)
     : segment(joined), slot(join(joined, pid, isNode)), self(joined.process(slot)) {
+  self.storeJournal.depth = self.queueJournal.depth = 0;
   poke(self.doorbell, doorbell.name());
 }
 

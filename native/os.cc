@@ -213,7 +213,8 @@ void Ringer::ring(DoorbellName name) noexcept {
 
 void adoptOrphans() { checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl"); }
 
-/** By a handler rather than SIGKILL itself, so that the caller's process group goes too. Node uses no real-time signal. */
+/** By a handler rather than SIGKILL itself, so that the caller's process group goes too. Node uses no real-time signal.
+ */
 void dieWithParent() {
   struct sigaction action = {};
   action.sa_handler = [](int) {

@@ -9,15 +9,22 @@ namespace {
 /** From this size, the kernel fills new pages faster than it takes a fault for each. */
 constexpr size_t kWriteCallBytes = 32 * 1024;
 
+/** Up to this size, a copy costs less than taking the lock a second time. */
+constexpr size_t kCopiedUnderLockBytes = 4096;
+
 uint64_t chargeFor(uint64_t sizeBytes) { return std::max<uint64_t>(32, roundUp(sizeBytes, 16)); }
 
 bool fitsInside(const Entry& entry, uint64_t sizeBytes) { return entry.argumentBytes + sizeBytes <= kInlineBytes; }
 
+/** A result that fits its call takes no room that the call did not have. */
+bool needsNoRoom(const Entry& entry, uint64_t sizeBytes) {
+  return entry.role != Role::Object && entry.role != Role::Arguments && fitsInside(entry, sizeBytes);
+}
+
 }  // namespace
 
 Refusal Table::allocate(Entry& entry, uint64_t sizeBytes, uint32_t streamBytes, Charge mode) {
-  // A result that fits its call takes no room that the call did not have.
-  if (entry.role != Role::Object && entry.role != Role::Arguments && fitsInside(entry, sizeBytes)) {
+  if (needsNoRoom(entry, sizeBytes)) {
     // An attempt at a larger result, since given up, may have left its room.
     if (entry.block) {
       auto txn = member_.lockStore();
@@ -34,6 +41,19 @@ Refusal Table::allocate(Entry& entry, uint64_t sizeBytes, uint32_t streamBytes, 
   txn.commit();
   allocator_.shed(txn, header_.capacityBytes);
   return refusal;
+}
+
+Refusal Table::settle(Entry& entry, Bytes stream, Outcome outcome, Charge mode) {
+  const auto steps = [&] {
+    const Refusal refusal = allocate(entry, stream.size(), uint32_t(stream.size()), mode);
+    if (refusal != Refusal::None) return refusal;
+    write(entry, 0, stream);
+    publish(entry, outcome, {});
+    return refusal;
+  };
+  if (needsNoRoom(entry, stream.size()) || stream.size() > kCopiedUnderLockBytes) return steps();
+  auto txn = member_.lockStore();
+  return steps();
 }
 
 Refusal Table::place(Transaction& txn, Entry& entry, uint64_t sizeBytes, uint32_t streamBytes, Charge mode) {

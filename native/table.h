@@ -71,6 +71,8 @@ class Table {
 
   // Settling a claimed entry, or bringing back an absent one.
   Refusal allocate(Entry& entry, uint64_t sizeBytes, uint32_t streamBytes, Charge charge);
+  /** All three steps, for a value that is one short stream. */
+  Refusal settle(Entry& entry, Bytes stream, Outcome outcome, Charge charge);
   void write(Entry& entry, uint64_t offset, Bytes bytes);
   void publish(Entry& entry, Outcome outcome, std::span<const Id> contents);
 

@@ -12,8 +12,10 @@ namespace mobula {
 
 class Transaction {
  public:
+  /** Transactions on one lock may nest, so that several steps pay for it once. Each still commits at its end. */
   Transaction(std::byte* base, Lock& lock, Slot slot, Journal Process::* which)
       : base_(base), lock_(lock), journal_(processAt(slot).*which) {
+    if (journal_.depth++) return;
     poke(journal_.lockOffset, offsetOf(&lock));
     fence();
     if (os::lockRobustMutex(lock.mutex) && lock.holder) rollBack(processAt(lock.holder).*which);
@@ -24,6 +26,7 @@ class Transaction {
   ~Transaction() {
     if (journal_.count && std::uncaught_exceptions()) rollBack(journal_);
     commit();
+    if (--journal_.depth) return;
     lock_.holder = 0;
     os::unlockMutex(lock_.mutex);
   }

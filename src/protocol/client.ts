@@ -95,25 +95,13 @@ export class Client {
     flags |= route.flags | (dependencies ? SubmitFlag.Consumer : 0);
     if ((flags & SubmitFlag.Control) === 0) this.submissions++;
 
+    let box = 0;
+    let mentioned = dependencies?.map((id) => -id);
     if (length > INLINE_ARGUMENT_BYTES || encoder.blobs.length > 0) {
-      const box = this.box(encoder, flags & SubmitFlag.Control ? Role.Control : Role.Arguments, site);
-      const mentioned = [-box, ...(dependencies ?? []).map((id) => -id)];
-      const id = native.submit(route.queue, route.name, site, 0, flags, route.timeoutMs, parent, mentioned);
-      native.disown(box);
-      return id;
-    }
-    const mentioned =
-      handles.length > 0 ? handles.map((id) => (dependencies?.includes(id) ? -id : id)) : undefined;
-    const id = native.submit(
-      route.queue,
-      route.name,
-      site,
-      length,
-      flags,
-      route.timeoutMs,
-      parent,
-      mentioned,
-    );
+      box = this.box(encoder, flags & SubmitFlag.Control ? Role.Control : Role.Arguments, site);
+    } else if (handles.length > 0) mentioned = handles.map((id) => (dependencies?.includes(id) ? -id : id));
+    const { queue, name, timeoutMs } = route;
+    const id = native.submit(queue, name, site, box ? 0 : length, flags, timeoutMs, parent, box, mentioned);
     encoder.reset();
     return id;
   }

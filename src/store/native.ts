@@ -56,6 +56,7 @@ export const Out = {
   RetriesError: 6,
   TimeoutMs: 7,
   StartNs: 8,
+  Box: 9,
 } as const;
 
 export const NODE_SLOT = 1;
@@ -166,7 +167,10 @@ export interface Native {
   /** If the entry is pending, a notice will follow. */
   watch(id: Id): Phase;
 
-  /** The arguments are in the write buffer. The call waits for each mentioned id that is negated. */
+  /**
+   * The arguments are in the write buffer, or are the object `box`, which the call takes over from this process.
+   * The call waits for that, and for each mentioned id that is negated.
+   */
   submit(
     queue: Id,
     name: number,
@@ -175,6 +179,7 @@ export interface Native {
     flags: number,
     timeoutMs: number,
     parent: Id,
+    box: Id,
     mentioned: readonly number[] | undefined,
   ): Id;
   /** Claims like `claim`, without a lease. After 0, the queue's listener will hear of the next call. */

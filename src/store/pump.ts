@@ -106,7 +106,10 @@ export class Pump {
       return false;
     }
     const lostUs = Math.min(this.#native.spin(forCalls, SPIN_US), MAX_SPIN_CREDIT_US);
-    this.#spinCreditUs = Math.min(MAX_SPIN_CREDIT_US, this.#spinCreditUs + (lostUs === 0 ? SLEEP_COST_US : -lostUs));
+    this.#spinCreditUs = Math.min(
+      MAX_SPIN_CREDIT_US,
+      this.#spinCreditUs + (lostUs === 0 ? SLEEP_COST_US : -lostUs),
+    );
     return lostUs === 0;
   }
 

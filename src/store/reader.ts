@@ -77,17 +77,12 @@ export class Reader implements Attachments {
     return Buffer.from(this.#buffer.subarray(0, length));
   }
 
-  /** Larger arguments are an object of their own, which the call mentions first. */
-  boxOf(call: Id): Id {
-    return this.#native.mentions(call, true)[0];
-  }
-
   /** For the runtime's own calls, just taken: their arguments are never absent. */
   readControlArguments(call: Id): unknown[] {
     const length = this.#store.out[Out.ArgumentBytes];
     return length > 0
       ? this.readInlineArguments(call, length)
-      : (this.read(this.boxOf(call), undefined) as unknown[]);
+      : (this.read(this.#store.out[Out.Box], undefined) as unknown[]);
   }
 
   blob(_index: number, byteLength: number): ArrayBuffer {

@@ -5,6 +5,7 @@ import type { Client } from '../protocol/client.js';
 import { Dependency } from '../store/handles.js';
 import { addon, type Id } from '../store/native.js';
 import { ABSENT, type Viewer } from '../store/reader.js';
+import type { Call } from './call.js';
 
 export class ArgumentReader {
   /** Set in a task worker. */
@@ -16,10 +17,10 @@ export class ArgumentReader {
   }
 
   /** Returns a promise only if something must first be brought into the store. */
-  read(call: Id, inlineBytes: number, saved: Buffer | undefined): unknown[] | Promise<unknown[]> {
+  read({ id, argumentBytes, box }: Call, saved: Buffer | undefined): unknown[] | Promise<unknown[]> {
     const { reader } = this.#client.store;
-    if (inlineBytes === 0) return this.readBox(reader.boxOf(call));
-    return this.#resolve(reader.readInlineArguments(call, inlineBytes, saved));
+    if (argumentBytes === 0) return this.readBox(box);
+    return this.#resolve(reader.readInlineArguments(id, argumentBytes, saved));
   }
 
   readBox(box: Id): unknown[] | Promise<unknown[]> {

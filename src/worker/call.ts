@@ -12,6 +12,8 @@ export class Call implements CurrentCall {
   readonly claimedAtNs: number;
   /** Its arguments came inside it if this is not 0. */
   readonly argumentBytes: number;
+  /** Otherwise they are this object. */
+  readonly box: Id;
   /** Why it was cancelled or timed out. This replaces its outcome. */
   abortedBy: Error | undefined;
   isFinished = false;
@@ -27,6 +29,7 @@ export class Call implements CurrentCall {
     this.retriesError = out[Out.RetriesError] !== 0;
     this.timeoutMs = out[Out.TimeoutMs] | 0;
     this.claimedAtNs = out[Out.StartNs];
+    this.box = out[Out.Box];
     this.argumentBytes = out[Out.ArgumentBytes] | 0;
   }
 

@@ -139,7 +139,7 @@ export class Executor implements CallServer {
     this.#arguments.views?.nextCall();
     let args;
     try {
-      args = this.#arguments.read(call.id, call.argumentBytes, saved);
+      args = this.#arguments.read(call, saved);
     } catch (error) {
       return this.#fail(call, error, false);
     }
