@@ -23,6 +23,12 @@ export function run(command, args, options) {
 
 export const runNode = (args, options) => run(process.execPath, args, options);
 
+/** Runs strict tsc in `cwd`, with no tsconfig.json. */
+export function typeCheck(cwd, args) {
+  const tsc = fileURLToPath(import.meta.resolve('typescript/bin/tsc'));
+  return runNode([tsc, '--noEmit', '--strict', '--target', 'es2022', ...args], { cwd });
+}
+
 /** A new folder, `path`, that lasts as long as the enclosing `describe`. */
 export function useFolder() {
   const folder = {};
