@@ -97,7 +97,7 @@ export function readWhole(path: string): Promise<Uint8Array> {
 
 /** Covers every name, size and byte. */
 export async function checksumTree(directory: string): Promise<number> {
-  const { crc32 } = await import('node:zlib');
+  const { crc32 } = process.getBuiltinModule('node:zlib');
   const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
   let checksum = 0;
   for (const { path, sizeBytes } of await localFiles.list(directory)) {
