@@ -65,6 +65,8 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   define("endOrphan", [](Info info) { os::endOrphan(fromJs<int32_t>(info[0])); });
   define("punchPages",
          [](Info info) { os::punchPages(fromJs<int>(info[0]), fromJs<uint64_t>(info[1]), fromJs<uint64_t>(info[2])); });
+  define("keepHeapWarm", [](Info) { os::keepHeapWarm(); });
+  define("trimHeap", [](Info) { os::trimHeap(); });
   define("pageFaultCount", [](Info info) { return toJs(info.Env(), os::pageFaultCount()); });
   define("isUnwritten", [](Info info) {
     auto buffer = info[0].As<Napi::ArrayBuffer>();

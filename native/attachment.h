@@ -51,6 +51,8 @@ struct Attachment : std::enable_shared_from_this<Attachment> {
   Napi::FunctionReference onWake;
   std::unique_ptr<Napi::AsyncContext> context;
   uv_poll_t* poll = nullptr;
+  /** Whether another process wanted this core at the last spin. */
+  bool sharesCore = false;
   /** Never freed, because its thread runs until the process ends. */
   Watchdog* watchdog = nullptr;
 };

@@ -1,5 +1,6 @@
 // The methods that submit, claim and wait for calls, and that limit a running one.
 #include <algorithm>
+#include <utility>
 
 #include "attachment.h"
 
@@ -64,21 +65,24 @@ Id handOver(Attachment& self, Client& client, Entry* call) {
 /** Past this, the other side may be waiting for this very core. */
 constexpr uint64_t kYieldAfterNs = 4000;
 
-uint32_t spin(Client& client, bool forCalls, uint32_t durationUs) {
-  static const bool hasOtherCore = os::usableCores() > 1;
+/** A yield that takes longer has let another process run. */
+constexpr uint64_t kIdleYieldNs = 1200;
+
+uint32_t spin(Attachment& self, Client& client, bool forCalls, uint32_t durationUs) {
   const auto hasWork = [&] { return client.member.hasNotice() || (forCalls && client.queues.hasWaitingCall()); };
   // Only the inbox is read, so a death here owes nothing.
   client.member.self.inside = false;
   const uint64_t startNs = os::nowNs();
   uint64_t elapsedNs = 0;
-  for (; elapsedNs < durationUs * 1000ULL && !hasWork(); elapsedNs = os::nowNs() - startNs) {
-    if (!hasOtherCore || elapsedNs > kYieldAfterNs) os::yieldCpu();
-    else {
-      for (int turn = 0; turn < 8; turn++) {
-        if (hasWork()) return 0;
-        os::relaxCpu();
-      }
+  while (elapsedNs < durationUs * 1000ULL && !hasWork()) {
+    const bool yields = self.sharesCore || elapsedNs > kYieldAfterNs;
+    if (yields) os::yieldCpu();
+    for (int turn = 0; turn < 8 && !yields; turn++) {
+      if (hasWork()) return 0;
+      os::relaxCpu();
     }
+    const uint64_t beforeNs = std::exchange(elapsedNs, os::nowNs() - startNs);
+    if (yields) self.sharesCore = elapsedNs - beforeNs > kIdleYieldNs;
   }
   return elapsedNs < durationUs * 1000ULL ? 0 : uint32_t(std::min<uint64_t>(elapsedNs / 1000, UINT32_MAX));
 }
@@ -133,8 +137,9 @@ void defineWaiting(Methods& methods) {
   });
   methods.define("wake", [](Attachment&, Client& client) { client.member.wake(); });
   methods.define("sleep", [](Attachment&, Client& client, uint32_t batch) { return client.member.sleep(batch); });
-  methods.define("spin",
-                 [](Attachment&, Client& client, bool forCalls, uint32_t us) { return spin(client, forCalls, us); });
+  methods.define("spin", [](Attachment& self, Client& client, bool forCalls, uint32_t us) {
+    return spin(self, client, forCalls, us);
+  });
 }
 
 void defineWorking(Methods& methods) {

@@ -142,6 +142,13 @@ uint64_t privateBytes() {
   return (residentPages - strtoull(rest, nullptr, 10)) * pageBytes();
 }
 
+void keepHeapWarm() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
+}
+
 void trimHeap() {
 #ifdef __GLIBC__
   malloc_trim(0);

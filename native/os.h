@@ -33,6 +33,8 @@ uint64_t pageFaultCount();
 bool isUnwritten(const std::byte* address, uint64_t sizeBytes);
 /** Resident memory that no file or shared segment backs. */
 uint64_t privateBytes();
+/** Has `malloc` keep freed pages for reuse, until `trimHeap`. A new page costs more than filling it does. */
+void keepHeapWarm();
 void trimHeap();
 
 void initRobustMutex(pthread_mutex_t& mutex);

@@ -1,6 +1,7 @@
 // Collects this process's garbage on the store's behalf: V8 does not feel a large object behind a small handle.
 import { nextTurn, nowMs, within } from '../common/timers.js';
 import type { Finalizers } from './handles.js';
+import { addon } from './native.js';
 
 type Gc = (options?: { type: 'minor' }) => void;
 
@@ -43,6 +44,7 @@ export class Collector {
     gc({ type: 'minor' });
     this.#lastEndMs = nowMs();
     this.lastDurationMs = this.#lastEndMs - startMs;
+    if (urgency === 'heap') addon().trimHeap();
     await within(FINALIZER_DEADLINE_MS, finalized);
     // A view's finalizer takes two turns to reach the main thread.
     await nextTurn();

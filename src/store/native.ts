@@ -262,6 +262,9 @@ export interface Addon {
   leadProcessGroup(): void;
   endOrphan(pid: number): void;
   punchPages(fd: number, from: number, to: number): void;
+  /** Has `malloc` keep freed pages for reuse, until `trimHeap`. */
+  keepHeapWarm(): void;
+  trimHeap(): void;
   pageFaultCount(): number;
   isUnwritten(view: ArrayBuffer): boolean;
 }

@@ -1,6 +1,7 @@
 // Collects in a worker that has gone idle: what a finished call still points at would otherwise stay in the store.
 import { nowMs, setTimeout } from '../common/timers.js';
 import type { Collector } from '../store/collector.js';
+import { addon } from '../store/native.js';
 
 const IDLE_COLLECTION_MS = 100;
 /** Collections of an idle worker take at most one part in so many of its time. */
@@ -25,7 +26,7 @@ export class IdleCollection {
     this.#timer = setTimeout(() => {
       if (nowMs() - this.#lastServedMs < delayMs / 2) return void this.#timer!.refresh();
       this.#timer = undefined;
-      if (this.#isIdle()) void this.#collector.collect('urgent');
+      if (this.#isIdle()) void this.#collector.collect('urgent').then(addon().trimHeap);
     }, delayMs).unref();
   }
 }

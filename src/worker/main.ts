@@ -11,6 +11,7 @@ if (process.ppid !== Number(process.argv[2])) process.exit(1);
 // What a task leaves running then stays below this worker, and ends with it.
 addon().adoptOrphans();
 addon().leadProcessGroup();
+addon().keepHeapWarm();
 
 const client = new Client(3);
 registerHandles(client.store);
