@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { sampleProcessTree } from './support/process-tree.js';
+import { isolatedPeer, python } from './support/ray.js';
 
 const MB = 1e6;
 const SAMPLE_INTERVAL_MS = 500;
@@ -22,7 +23,6 @@ const { values, positionals } = parseArgs({
   options: { seconds: { type: 'string', default: '15' } },
   allowPositionals: true,
 });
-const python = process.env.MOBULA_BENCH_PYTHON;
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const rounded = (value) => Number(value.toPrecision(3));
 
@@ -45,10 +45,10 @@ async function measure(command, args, stderr) {
 }
 
 async function measureRay(name) {
-  // Ray probes outside addresses, so it gets a network of its own with nothing but loopback.
-  const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
-  const peer = [python, pathOf('peers/ray_tune_peer.py'), name, values.seconds];
-  const { lines, peakMb } = await measure('unshare', [...isolated, ...peer], 'ignore');
+  const { lines, peakMb } = await measure(
+    ...isolatedPeer('ray_tune_peer.py', [name, values.seconds]),
+    'ignore',
+  );
   return { rate: lines[0].value, peakMb };
 }
 
