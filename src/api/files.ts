@@ -1,14 +1,14 @@
 // Objects outside the store: as files, or as bytes. Both have one format, with a version and checksums.
 import { decode, Encoder, FORMAT_VERSION } from '../codec/index.js';
-import { ObjectLostError, SerializationError } from '../common/errors.js';
+import { InvalidArgumentError, ObjectLostError, SerializationError } from '../common/errors.js';
 import { uniqueKey } from '../protocol/specs.js';
 import { transfer } from '../store/disk.js';
 import { blobOffsetAfter, forEachPart, frameBytes } from '../store/frame.js';
-import { HandleKind, Holding } from '../store/handles.js';
+import { HandleKind, HOLDING, Holding } from '../store/handles.js';
 import { Charge, HoldKind, Outcome, Phase, Role } from '../store/native.js';
 import { ObjectRef } from '../store/ref.js';
 import type { Store } from '../store/store.js';
-import { abandonIfFails, get, refHolding } from './objects.js';
+import { refHolding } from './objects.js';
 import { currentSession } from './session.js';
 import { untilSettled } from './settling.js';
 
@@ -89,8 +89,15 @@ export function serialize(value: unknown): Uint8Array {
   }
 }
 
-export function deserialize<T = unknown>(serialized: Uint8Array): T {
-  const bytes = Buffer.from(serialized.buffer, serialized.byteOffset, serialized.length);
+/** The value that `serialize` or `saveObject` wrote. Throws `ObjectLostError` if the bytes are damaged. */
+export function deserialize<T = unknown>(serialized: Uint8Array | ArrayBuffer): T {
+  const view = builtin('node:util').types.isAnyArrayBuffer(serialized) ? new Uint8Array(serialized) : serialized;
+  if (!ArrayBuffer.isView(view)) {
+    throw new InvalidArgumentError(
+      `deserialize() takes the bytes from serialize(), but this is of type ${typeof view}. Read a file without an encoding.`,
+    );
+  }
+  const bytes = Buffer.from(view.buffer, view.byteOffset, view.byteLength);
   const { streamBytes, checksum } = decodeHeader(bytes, bytes.length, 'The serialized value');
   const frame = bytes.subarray(HEADER_BYTES);
   if (crc32(frame) !== checksum) throw damaged('The serialized value');
@@ -106,18 +113,30 @@ export function deserialize<T = unknown>(serialized: Uint8Array): T {
   }) as T;
 }
 
+function pathOf(where: string, file: string | URL): string {
+  if (file instanceof URL && file.protocol === 'file:') return builtin('node:url').fileURLToPath(file);
+  if (typeof file === 'string' && file !== '') return builtin('node:path').resolve(file);
+  throw new InvalidArgumentError(`${where} takes the path of a file, as a string or a file: URL.`);
+}
+
 /** Writes the object to a file, off the event loop. The file appears whole and synced to disk, or not at all. */
-export async function saveObject(ref: ObjectRef, file: string): Promise<void> {
+export async function saveObject(ref: ObjectRef, file: string | URL): Promise<void> {
   const { client, store } = currentSession();
+  const path = pathOf('saveObject()', file);
   const holding = refHolding('saveObject()', ref).borrow();
   let pin = 0;
+  let standIn: ObjectRef | undefined;
   try {
     await untilSettled([holding], 1, true, undefined, undefined);
-    if (holding.phase === Phase.Error) await get(ref);
-    while (!(pin = store.open().hold(holding.id, HoldKind.Pin))) await client.request('restore', holding.id);
-    if (store.native.mentions(holding.id, false).length > 0) throw holdsHandles();
-    await writeAtomically(store, holding.id, file);
+    if (holding.phase === Phase.Error) await client.fetch(holding.id, undefined);
+    while (!standIn && !(pin = store.open().hold(holding.id, HoldKind.Pin))) {
+      standIn = await client.request('restore', holding.id);
+    }
+    const { id } = standIn?.[HOLDING] ?? holding;
+    if (store.open().mentions(id, false).length > 0) throw holdsHandles();
+    await writeAtomically(store, id, path);
   } finally {
+    standIn?.release();
     if (pin && !store.ended) store.native.release(pin);
     holding.giveBack();
   }
@@ -131,7 +150,9 @@ async function writeAtomically(store: Store, id: number, file: string): Promise<
   const { open, rename, rm } = builtin('node:fs/promises');
   const { sizeBytes, streamBytes } = store.native.describe(id)!;
   const offset = store.native.fileOffset(id);
-  const temporary = `${file}.${uniqueKey()}.tmp`;
+  const directory = builtin('node:path').dirname(file);
+  // Not made from the file's own name, which may be as long as names can be.
+  const temporary = `${directory}/mobula-${uniqueKey()}.tmp`;
   try {
     await using segment = await openSegment(store);
     await using target = await open(temporary, 'wx');
@@ -145,17 +166,18 @@ async function writeAtomically(store: Store, id: number, file: string): Promise<
     await rm(temporary, { force: true });
     throw error;
   }
-  await using folder = await open(builtin('node:path').dirname(file));
+  await using folder = await open(directory);
   await folder.sync();
 }
 
 /** Reads a file of `saveObject` or `serialize` into the store's shared pool. Rejects with `ObjectLostError` if it is damaged. */
-export async function loadObject<T = unknown>(file: string): Promise<ObjectRef<T>> {
+export async function loadObject<T = unknown>(file: string | URL): Promise<ObjectRef<T>> {
   const { store, sites } = currentSession();
+  const path = pathOf('loadObject()', file);
   const site = sites.sample(Infinity);
-  await using source = await builtin('node:fs/promises').open(file);
+  await using source = await builtin('node:fs/promises').open(path);
   const { buffer } = await source.read(Buffer.alloc(HEADER_BYTES), 0, HEADER_BYTES, 0);
-  const { sizeBytes, streamBytes, checksum } = decodeHeader(buffer, (await source.stat()).size, file);
+  const { sizeBytes, streamBytes, checksum } = decodeHeader(buffer, (await source.stat()).size, path);
 
   const holding = new Holding(store, store.open().create(Role.Object, site), HandleKind.Ref, 0);
   const fill = async (): Promise<void> => {
@@ -163,9 +185,9 @@ export async function loadObject<T = unknown>(file: string): Promise<ObjectRef<T
     await using segment = await openSegment(store);
     const to = { fd: segment.fd, offset: store.open().fileOffset(holding.id) };
     const [found] = await transfer([{ from: { fd: source.fd, offset: HEADER_BYTES }, to, sizeBytes }]);
-    if (found !== checksum) throw damaged(file);
+    if (found !== checksum) throw damaged(path);
     store.open().publish(holding.id, Outcome.Value);
   };
-  await abandonIfFails(holding, fill());
+  await store.writer.abandonIfFails(holding, fill());
   return new ObjectRef(holding);
 }

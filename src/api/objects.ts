@@ -1,10 +1,12 @@
 // `put` and `get`.
+import { onAbort } from '../common/abort.js';
 import { GetTimeoutError, InvalidArgumentError } from '../common/errors.js';
+import { nowMs, within } from '../common/timers.js';
 import { abortSignal, durationMs, flag, options, validate } from '../common/validate.js';
 import { frameBytes } from '../store/frame.js';
 import { formatId, HandleKind, Holding, holdingOf } from '../store/handles.js';
-import { Charge, Outcome, Phase, Role } from '../store/native.js';
-import { ABSENT } from '../store/reader.js';
+import { Charge, Phase, Role } from '../store/native.js';
+import { ABSENT, type Viewer } from '../store/reader.js';
 import { ObjectRef } from '../store/ref.js';
 import type { Store } from '../store/store.js';
 import { currentSession } from './session.js';
@@ -41,22 +43,11 @@ export async function put<T>(value: T, given?: PutOptions): Promise<ObjectRef<T>
   const site = sites.sample(frameBytes(encoder));
   const holding = new Holding(store, store.native.create(Role.Object, site), HandleKind.Ref, 0);
   const filling = store.writer.fill(holding.id, encoder, charge);
-  if (filling) await abandonIfFails(holding, filling);
+  if (filling) await store.writer.abandonIfFails(holding, filling);
   holding.phase = Phase.Value;
   const turn = store.pump.breathe();
   if (turn) await turn;
   return new ObjectRef(holding);
-}
-
-/** Frees an entry that this process made, if it cannot be filled. */
-export async function abandonIfFails(holding: Holding, filling: Promise<void>): Promise<void> {
-  try {
-    await filling;
-  } catch (error) {
-    if (!holding.store.ended) holding.store.writer.fail([holding.id], undefined, Outcome.QuietError);
-    holding.release();
-    throw error;
-  }
 }
 
 /** The value, once it is ready. A call's error is rethrown. */
@@ -75,6 +66,7 @@ export async function get(refs: unknown, given?: GetOptions): Promise<unknown> {
 
   const { store } = holdings[0];
   const viewer = copy ? undefined : store.reader.view;
+  const endMs = timeoutMs === undefined ? Infinity : nowMs() + timeoutMs;
   for (const holding of holdings) holding.borrow();
   try {
     const waiting = untilSettled(holdings, holdings.length, true, timeoutMs, signal) ?? store.pump.breathe();
@@ -83,13 +75,41 @@ export async function get(refs: unknown, given?: GetOptions): Promise<unknown> {
     const failed = holdings.find(({ phase }) => phase === Phase.Error);
     if (failed) silenceOthers(store, holdings, failed);
     const values = [];
-    for (const { id } of failed ? [failed] : holdings) {
-      const value = store.reader.read(id, viewer);
-      values.push(value === ABSENT ? (await currentSession().client.fetch(id, viewer)).value : value);
+    for (const holding of failed ? [failed] : holdings) {
+      let value = store.reader.read(holding.id, viewer);
+      if (value === ABSENT) {
+        const fetched = await fetchUntil(endMs, holding, viewer, signal);
+        if (!fetched) throw timeoutError([holding], timeoutMs!);
+        value = fetched.value;
+      }
+      values.push(value);
     }
     return isList ? values : values[0];
   } finally {
     for (const holding of holdings) holding.giveBack();
+  }
+}
+
+/** Brings an object from disk or another node. Undefined if that takes too long; it comes all the same. */
+async function fetchUntil(
+  endMs: number,
+  holding: Holding,
+  viewer: Viewer | undefined,
+  signal: AbortSignal | undefined,
+): Promise<{ value: unknown } | undefined> {
+  signal?.throwIfAborted();
+  let stopListening: (() => void) | undefined;
+  const fetching = new Promise<{ value: unknown }>((resolve, reject) => {
+    stopListening = signal && onAbort(signal, () => reject(signal.reason));
+    void currentSession()
+      .client.fetch(holding.borrow().id, viewer)
+      .finally(() => holding.giveBack())
+      .then(resolve, reject);
+  });
+  try {
+    return await (endMs === Infinity ? fetching : within(Math.max(0, endMs - nowMs()), fetching));
+  } finally {
+    stopListening?.();
   }
 }
 
@@ -103,9 +123,12 @@ function silenceOthers(store: Store, holdings: readonly Holding[], failed: Holdi
 function timeoutError(holdings: readonly Holding[], timeoutMs: number): Error {
   const pending = holdings.filter(({ phase }) => phase === Phase.Pending);
   const others = pending.length > 1 ? ` and ${pending.length - 1} more` : '';
+  const remedy =
+    pending.length > 0
+      ? 'The call goes on: get() it again or cancel() it. listTasks() says what it waits for.'
+      : 'It is on its way from disk or from another node: get() it again.';
   return new GetTimeoutError(
-    `get() gave up after ${timeoutMs} ms on ${formatId((pending[0] ?? holdings[0]).id)}${others}. ` +
-      'The call goes on: get() it again or cancel() it. listTasks() says what it waits for.',
+    `get() gave up after ${timeoutMs} ms on ${formatId((pending[0] ?? holdings[0]).id)}${others}. ${remedy}`,
   );
 }
 

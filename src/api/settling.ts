@@ -29,13 +29,14 @@ export function untilSettled(
 class Settling implements Listener {
   readonly #pending: Holding[];
   readonly #endsAtError: boolean;
-  #missing: number;
+  /** How many of those that were pending. */
+  readonly #wanted: number;
   #heard = 0;
   #end: ((outcome: boolean | { reason: unknown }) => void) | undefined;
 
-  constructor(holdings: readonly Holding[], missing: number, endsAtError: boolean) {
+  constructor(holdings: readonly Holding[], wanted: number, endsAtError: boolean) {
     this.#pending = holdings.filter(({ phase }) => phase === Phase.Pending);
-    this.#missing = missing;
+    this.#wanted = wanted;
     this.#endsAtError = endsAtError;
   }
 
@@ -44,7 +45,7 @@ class Settling implements Listener {
     const { waits } = store;
     const timed = Number(timeoutMs !== Infinity || signal !== undefined);
     return new Promise((resolve, reject) => {
-      const timer = timeoutMs === Infinity ? undefined : setTimeout(() => this.#end!(false), timeoutMs);
+      const timer = timeoutMs === Infinity ? undefined : setTimeout(() => this.#timeOut(), timeoutMs);
       const stopListening = signal && onAbort(signal, () => this.#end!({ reason: signal.reason }));
       waits.timed += timed;
       waits.begin(true);
@@ -70,7 +71,15 @@ class Settling implements Listener {
   heard(_id: Id, phase: Phase): void {
     this.#heard++;
     if (phase === Phase.Gone) this.#end?.({ reason: this.#pending[0].store.ended });
-    else if (--this.#missing === 0 || (phase === Phase.Error && this.#endsAtError)) this.#end?.(true);
+    else if (this.#heard === this.#wanted || (phase === Phase.Error && this.#endsAtError)) this.#end?.(true);
+  }
+
+  /** After a blocked event loop, timers fire before the notices that came in time are read. */
+  #timeOut(): void {
+    const { native } = this.#pending[0].store;
+    const phases = this.#pending.map(({ id }) => native.phase(id));
+    const settled = phases.filter((phase) => phase !== Phase.Pending).length;
+    this.#end!(settled >= this.#wanted || (this.#endsAtError && phases.includes(Phase.Error)));
   }
 
   #takeStock(): void {

@@ -1,6 +1,6 @@
 // `wait` and `asCompleted`: which refs are ready, without reading them.
 import { InvalidArgumentError } from '../common/errors.js';
-import { count, durationMs, options, validate } from '../common/validate.js';
+import { abortSignal, count, durationMs, options, validate } from '../common/validate.js';
 import { Phase, type Id } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
 import { refHoldings } from './objects.js';
@@ -11,9 +11,11 @@ export interface WaitOptions {
   numReturns?: number;
   /** After this, `ready` may have fewer. It is no error. */
   timeoutMs?: number;
+  /** Ends the wait with the signal's reason. The calls go on. */
+  signal?: AbortSignal;
 }
 
-const waitSchema = options({ numReturns: count(0), timeoutMs: durationMs });
+const waitSchema = options({ numReturns: count(0), timeoutMs: durationMs, signal: abortSignal });
 
 function listOf<Ref>(where: string, refs: Iterable<Ref>): Ref[] {
   if (typeof refs?.[Symbol.iterator] === 'function') return [...refs];
@@ -29,7 +31,7 @@ export async function wait<Ref extends ObjectRef>(
 ): Promise<{ ready: Ref[]; pending: Ref[] }> {
   const pending = listOf('wait()', refs);
   const checked = given === undefined ? {} : validate('wait()', waitSchema, given);
-  const { numReturns = Math.min(1, pending.length), timeoutMs } = checked;
+  const { numReturns = Math.min(1, pending.length), timeoutMs, signal } = checked;
   const holdings = refHoldings('wait()', pending);
   if (numReturns > pending.length) {
     throw new InvalidArgumentError(
@@ -37,7 +39,8 @@ export async function wait<Ref extends ObjectRef>(
     );
   }
 
-  const waiting = untilSettled(holdings, numReturns, false, timeoutMs, undefined);
+  signal?.throwIfAborted();
+  const waiting = untilSettled(holdings, numReturns, false, timeoutMs, signal);
   if (waiting) {
     for (const holding of holdings) holding.borrow();
     await waiting.finally(() => holdings.forEach((holding) => holding.giveBack()));
@@ -57,10 +60,14 @@ export async function wait<Ref extends ObjectRef>(
 }
 
 /** Yields each ref as it becomes ready or fails. */
-export async function* asCompleted<Ref extends ObjectRef>(
+export function asCompleted<Ref extends ObjectRef>(
   refs: Iterable<Ref>,
 ): AsyncGenerator<Ref, void, undefined> {
-  const list: (Ref | undefined)[] = listOf('asCompleted()', refs);
+  // A generator keeps its arguments to its end, and the caller's list would keep every object.
+  return inOrderOfCompletion(listOf('asCompleted()', refs));
+}
+
+async function* inOrderOfCompletion<Ref>(list: (Ref | undefined)[]): AsyncGenerator<Ref, void, undefined> {
   const holdings = refHoldings('asCompleted()', list);
   if (list.length === 0) return;
   const { store } = holdings[0];
@@ -87,6 +94,8 @@ export async function* asCompleted<Ref extends ObjectRef>(
         store.pump.schedule();
         await new Promise<void>((resolve) => (onCompletion = resolve));
         store.waits.end(true);
+      } else {
+        await store.pump.breathe();
       }
       store.open();
       const ref = list[completed[count]]!;

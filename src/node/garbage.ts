@@ -2,6 +2,7 @@
 import { MB } from '../common/sizes.js';
 import { nextTurn, nowMs, sleep, within } from '../common/timers.js';
 import type { Commands } from '../protocol/messages.js';
+import { HoldKind, Survey } from '../store/native.js';
 import { Actor } from './actor.js';
 import { processLabel } from './listings.js';
 import type { Node } from './node.js';
@@ -12,6 +13,8 @@ type Urgency = Parameters<Commands['collect']>[0];
 const MAX_FIRST_GROWTH_BYTES = 128 * MB;
 /** A store that has gone quiet with this much in it gets one collection. */
 const WORTH_COLLECTING_BYTES = 16 * MB;
+/** A store that is never quiet returns its free pages once that many have gone unused for so many ticks. */
+const UNUSED_TICKS = 10;
 const COLLECT_ALL_DEADLINE_MS = 2000;
 const MAX_ROUNDS = 64;
 
@@ -21,6 +24,8 @@ export class Garbage {
   #isPacing = false;
   #lastClock = 0;
   #quietTicks = 0;
+  #mostWarmBytes = 0;
+  #unusedTicks = 0;
 
   constructor(node: Node) {
     this.#node = node;
@@ -86,7 +91,24 @@ export class Garbage {
     this.pace();
     if (!this.#isPacing) this.#setAlarm(this.#alarmBytes);
     if (this.#quietTicks === 1 && usedBytes >= WORTH_COLLECTING_BYTES) void this.round('paced', 100);
-    if (this.#quietTicks === 2 || (this.#quietTicks > 2 && warmBytes > 0)) native.trim();
+    const isUnused = this.#watchWarmPages(warmBytes);
+    if (isUnused || this.#quietTicks === 2 || (this.#quietTicks > 2 && warmBytes > 0)) native.trim();
+  }
+
+  /** At the end. An array that outlives the runtime keeps the segment, but need keep no other object's pages. */
+  dropUnviewed(): void {
+    const { native } = this.#node;
+    if (!native.holdTotals().some(({ kind }) => kind === HoldKind.View)) return;
+    for (const id of native.survey(Survey.Spillable, 0, Number.MAX_SAFE_INTEGER)) native.evict(id);
+    native.trim();
+  }
+
+  /** Whether most of the free pages have been left alone for long. */
+  #watchWarmPages(warmBytes: number): boolean {
+    const isUnused = warmBytes >= Math.max(WORTH_COLLECTING_BYTES, this.#mostWarmBytes / 2);
+    this.#mostWarmBytes = isUnused ? Math.max(this.#mostWarmBytes, warmBytes) : warmBytes;
+    this.#unusedTicks = isUnused ? this.#unusedTicks + 1 : 0;
+    return this.#unusedTicks >= UNUSED_TICKS;
   }
 
   #setAlarm(atMostBytes: number): void {

@@ -23,13 +23,14 @@ const HOLDER_KINDS: Record<HoldKind, records.HolderKind> = {
   [HoldKind.Dependency]: 'call',
 };
 
-const HOLD_WORDS: Record<records.HolderKind, string> = {
-  handle: 'refs in',
-  read: 'reads under way in',
-  view: 'views (arrays from get) in',
-  wait: 'waits in',
-  object: 'refs inside other objects',
-  call: 'arguments of pending calls',
+/** For one hold, and for several. */
+const HOLD_WORDS: Record<records.HolderKind, [string, string]> = {
+  handle: ['ref in', 'refs in'],
+  read: ['read under way in', 'reads under way in'],
+  view: ['view (an array from get) in', 'views (arrays from get) in'],
+  wait: ['wait in', 'waits in'],
+  object: ['ref inside another object', 'refs inside other objects'],
+  call: ['argument of a pending call', 'arguments of pending calls'],
 };
 
 const LINES_PER_LIST = 5;
@@ -125,7 +126,7 @@ export function describeHolders(node: Node): string[] {
   if (totals.length === 0) return [];
   const holders = totals.slice(0, LINES_PER_LIST).map(({ pid, kind, count, bytes }) => {
     const where = pid === 0 ? '' : ` ${processLabel(node, pid)}`;
-    return `  ${formatSize(bytes)} by ${count} ${HOLD_WORDS[HOLDER_KINDS[kind]]}${where}`;
+    return `  ${formatSize(bytes)} by ${count} ${HOLD_WORDS[HOLDER_KINDS[kind]][Number(count > 1)]}${where}`;
   });
   const objects = listObjects(node, LINES_PER_LIST).map(({ sizeBytes, creator, site, holders: own }) => {
     const kinds = [...new Set(own.map(({ kind }) => kind))].join(', ');

@@ -91,6 +91,7 @@ export class Node {
     this.planner?.stop();
     this.unseen.reportAll();
     await this.workers.endAll();
+    this.garbage.dropUnviewed();
   }
 
   welcome(slot: Slot): Welcome {

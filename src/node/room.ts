@@ -1,11 +1,14 @@
 // Finds room for an object that did not fit: by collection, by spilling, or by waiting for calls that will free some.
 import { formatSize } from '../common/sizes.js';
 import { ObjectStoreFullError } from '../common/errors.js';
-import { nowMs, sleep } from '../common/timers.js';
-import { Charge, HoldKind, Role, type Slot } from '../store/native.js';
+import { nowMs, sleep, within } from '../common/timers.js';
+import { Charge, HoldKind, Role, type Native, type Slot } from '../store/native.js';
 import type { Need } from '../store/writer.js';
-import { describeHolders } from './listings.js';
+import { describeHolders, processLabel } from './listings.js';
 import type { Node } from './node.js';
+import type { Peer } from './peers.js';
+
+type HoldTotals = ReturnType<Native['holdTotals']>;
 
 interface Shortage {
   bytes: number;
@@ -17,8 +20,12 @@ interface Shortage {
 const COLLECT_DEADLINE_MS = 1000;
 /** Spilling does not depend on a busy process, so it waits less for one. */
 const COLLECT_DEADLINE_WITH_SPILL_MS = 30;
-/** How long running calls that hold enough may free nothing, before a put fails; and before a call's own data does. */
+// How long a wait may go on without getting closer, by what there is to hope for.
+/** Others are storing and freeing, or running calls hold enough. */
 const PUT_PATIENCE_MS = 2000;
+/** Processes that are too busy to collect hold enough, and all of it may be garbage. */
+const BUSY_PATIENCE_MS = 30_000;
+/** Running calls hold enough, and what waits is a call's own data or can count on spill. */
 const CALL_PATIENCE_MS = 60_000;
 const POLL_MS = 1;
 const MAX_PAUSE_MS = 200;
@@ -43,27 +50,41 @@ export class Room {
 
   async #make(need: Need, slot: Slot): Promise<void> {
     const { garbage, native, spill } = this.#node;
-    const role = native.describe(need.id)?.role;
-    const patienceMs = role === Role.Object && !spill ? PUT_PATIENCE_MS : CALL_PATIENCE_MS;
     const shortage = (): Shortage => this.#shortage(need, slot);
     const fits = (): boolean => shortage().bytes <= 0;
-    if (need.sizeBytes > shortage().limitBytes) throw this.#fullError(need, shortage());
+    if (need.sizeBytes > shortage().limitBytes) throw this.#fullError(need, shortage(), []);
 
-    let lastProgressMs = nowMs();
-    for (let idleRounds = 0; !fits() && native.describe(need.id);) {
-      const bytesBefore = shortage().bytes;
+    let best = { bytes: shortage().bytes, atMs: nowMs() };
+    for (let idleRounds = 0; !fits() && native.describe(need.id); ) {
+      const { clock } = native.usage();
       const spills = spill && !shortage().isQuota;
       const deadlineMs = spills && idleRounds === 0 ? COLLECT_DEADLINE_WITH_SPILL_MS : COLLECT_DEADLINE_MS;
-      await until(fits, garbage.round('urgent', deadlineMs));
+      const busy = (await until(fits, garbage.round('urgent', deadlineMs))) ?? [];
       if (spills && !fits()) await spill.free(shortage().bytes);
-      if (shortage().bytes < bytesBefore) [lastProgressMs, idleRounds] = [nowMs(), 0];
+      if (shortage().bytes < best.bytes) [best, idleRounds] = [{ bytes: shortage().bytes, atMs: nowMs() }, 0];
       // A second round catches what the first one's finalizers let go.
       else if (++idleRounds > 1) {
-        const mayImprove = nowMs() - lastProgressMs < patienceMs && this.#passingBytes() >= shortage().bytes;
-        if (!mayImprove && !fits()) throw this.#fullError(need, shortage());
+        const isContended = native.usage().clock !== clock;
+        const patienceMs = this.#patienceMs(need, shortage().bytes, busy, isContended);
+        if (nowMs() - best.atMs >= patienceMs && !fits()) throw this.#fullError(need, shortage(), busy);
         await until(fits, sleep(Math.min(MAX_PAUSE_MS, 2 ** idleRounds)));
       }
     }
+  }
+
+  #patienceMs({ id }: Need, shortageBytes: number, busy: Peer[], isContended: boolean): number {
+    const { native, spill } = this.#node;
+    const totals = native.holdTotals();
+    const isPassing = this.#passingBytes(totals) >= shortageBytes;
+    const isBrief = isPassing || isContended;
+    // A spilled object can be read without room.
+    if (spill?.has(id)) return isBrief && !spill.obstacle ? PUT_PATIENCE_MS : 0;
+    if (isPassing && (spill || native.describe(id)?.role !== Role.Object)) return CALL_PATIENCE_MS;
+    const busyPids = new Set(busy.map(({ slot }) => native.process(slot).pid));
+    // A small object that is garbage may hold a large one.
+    const unsure = totals.filter(({ pid, kind }) => busyPids.has(pid) || kind === HoldKind.Content);
+    if (unsure.some(({ pid }) => pid !== 0) && sumOfBytes(unsure) >= shortageBytes) return BUSY_PATIENCE_MS;
+    return isBrief ? PUT_PATIENCE_MS : 0;
   }
 
   #shortage({ sizeBytes, charge }: Need, slot: Slot): Shortage {
@@ -91,7 +112,7 @@ export class Room {
   }
 
   /** What is held only until some calls end, provided that any call can. */
-  #passingBytes(): number {
+  #passingBytes(totals: HoldTotals): number {
     const { native, workers } = this.#node;
     const isAtWork = (slot: Slot): boolean =>
       native.process(slot).running > 0 && !this.waiting.includes(slot);
@@ -103,16 +124,14 @@ export class Room {
       (sum, [slot, { work }]) => sum + (work?.spec.kind === 'tasks' ? native.process(slot).quotaBytes : 0),
       0,
     );
-    return native
-      .holdTotals()
-      .filter(
-        ({ kind, pid }) =>
-          kind === HoldKind.Pin || (callsCanEnd && (kind >= HoldKind.Argument || pids.has(pid))),
-      )
-      .reduce((sum, { bytes }) => sum + bytes, callsCanEnd ? reservedBytes : 0);
+    const passing = totals.filter(
+      ({ kind, pid }) =>
+        kind === HoldKind.Pin || (callsCanEnd && (kind >= HoldKind.Argument || pids.has(pid))),
+    );
+    return sumOfBytes(passing) + (callsCanEnd ? reservedBytes : 0);
   }
 
-  #fullError({ sizeBytes }: Need, { isQuota, limitBytes, usedBytes }: Shortage): Error {
+  #fullError({ sizeBytes }: Need, { isQuota, limitBytes, usedBytes }: Shortage, busy: Peer[]): Error {
     const { native, spill } = this.#node;
     const { reservedBytes } = native.usage();
     const [used, limit] = [formatSize(usedBytes), formatSize(limitBytes)];
@@ -129,9 +148,11 @@ export class Room {
         ? `Split the value, or ${raise}.`
         : `Release refs that are done with; get(ref, { copy: true }) for arrays that are kept; or ${raise}` +
           `${isQuota || spill ? '' : ', or turn on spill'}.`;
+    const busyLabels = busy.map(({ slot }) => processLabel(this.#node, native.process(slot).pid));
     const lines = [
       `Failed to put an object of ${formatSize(sizeBytes)}: ${state}.${!isQuota && spill?.obstacle ? ` ${spill.obstacle}` : ''}`,
       ...describeHolders(this.#node),
+      ...(busyLabels.length > 0 ? [`Too busy to collect their garbage: ${busyLabels.join(', ')}.`] : []),
       remedy,
     ];
     return Object.assign(new ObjectStoreFullError(lines.join('\n')), {
@@ -141,9 +162,14 @@ export class Room {
   }
 }
 
-/** Until the promise settles, or the condition holds. */
-async function until(condition: () => boolean, promise: Promise<unknown>): Promise<void> {
-  let isSettled = false;
-  const settled = promise.finally(() => (isSettled = true));
-  while (!isSettled && !condition()) await Promise.race([settled, sleep(POLL_MS)]);
+const sumOfBytes = (totals: HoldTotals): number => totals.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** The promise's value, or undefined if the condition holds first. */
+async function until<T>(condition: () => boolean, promise: Promise<T>): Promise<T | undefined> {
+  const boxed = promise.then((value) => ({ value }));
+  while (!condition()) {
+    const settled = await within(POLL_MS, boxed);
+    if (settled) return settled.value;
+  }
+  return undefined;
 }

@@ -1,6 +1,6 @@
 // A driver's or worker's link to its node: submits calls, fetches results, makes requests and obeys commands.
 import type { Encoder } from '../codec/index.js';
-import { Dependency, HandleKind, holdingOf } from '../store/handles.js';
+import { Dependency, HandleKind, HOLDING, holdingOf } from '../store/handles.js';
 import { Charge, INLINE_ARGUMENT_BYTES, Outcome, Phase, Role, SubmitFlag, type Id } from '../store/native.js';
 import { ABSENT, type Viewer } from '../store/reader.js';
 import { Store } from '../store/store.js';
@@ -135,7 +135,8 @@ export class Client {
       this.store.open();
       const value = this.store.reader.read(id, viewer);
       if (value !== ABSENT) return { value };
-      await this.request('restore', id);
+      using standIn = await this.request('restore', id);
+      if (standIn) return { value: this.store.reader.read(standIn[HOLDING].check().id, undefined) };
     }
   }
 

@@ -57,7 +57,8 @@ export interface Requests {
   cancel(call: Id, how: 'queued' | 'signal' | 'force', error: Error): void;
 
   makeRoom(need: Need): void;
-  restore(id: Id): void;
+  /** If there is no room for the object, answers with a stand-in to copy from and release. */
+  restore(id: Id): ObjectRef | undefined;
   /** Returns the processes that were too busy to answer. */
   collectGarbage(): string[];
   /** Answered once no call is running or can start. */

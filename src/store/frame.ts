@@ -9,6 +9,9 @@ export interface Payload {
   handles: readonly Id[];
 }
 
+/** Written out, since the store's pages may still hold an earlier object's bytes, which a saved file would get. */
+const PADDING = new Uint8Array(64);
+
 export const blobOffsetAfter = (endOffset: number): number => Math.ceil(endOffset / 64) * 64;
 
 export function frameBytes({ length, blobs }: Payload): number {
@@ -19,7 +22,9 @@ export function forEachPart(payload: Payload, visit: (offset: number, bytes: Uin
   visit(0, payload.bytes.subarray(0, payload.length));
   let endOffset = payload.length;
   for (const blob of payload.blobs) {
-    visit(blobOffsetAfter(endOffset), blob);
-    endOffset = blobOffsetAfter(endOffset) + blob.length;
+    const offset = blobOffsetAfter(endOffset);
+    if (offset > endOffset) visit(endOffset, PADDING.subarray(0, offset - endOffset));
+    visit(offset, blob);
+    endOffset = offset + blob.length;
   }
 }

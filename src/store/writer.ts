@@ -1,9 +1,9 @@
 // Encodes values and settles entries with them, waiting for room when the store has none.
 import { encodableError, Encoder } from '../codec/index.js';
-import { SerializationError } from '../common/errors.js';
+import { ObjectStoreFullError, SerializationError } from '../common/errors.js';
 import { KB } from '../common/sizes.js';
 import { forEachPart, frameBytes, type Payload } from './frame.js';
-import { HandleKind } from './handles.js';
+import { HandleKind, type Holding } from './handles.js';
 import { Charge, Outcome, Refusal, type Id, type Native } from './native.js';
 import type { Store } from './store.js';
 
@@ -99,6 +99,19 @@ export class Writer {
     });
     this.#line = turn.catch(() => {});
     await turn;
+  }
+
+  /** Frees an entry that this process made, if it cannot be filled. */
+  async abandonIfFails(holding: Holding, filling: Promise<void>): Promise<void> {
+    try {
+      await filling;
+    } catch (error) {
+      if (!this.#store.ended) this.fail([holding.id], undefined, Outcome.QuietError);
+      holding.release();
+      // The node made it, and the line that asked says more than the node's own.
+      if (error instanceof ObjectStoreFullError) Error.captureStackTrace(error);
+      throw error;
+    }
   }
 
   #publish(id: Id, payload: Payload, outcome: Outcome): void {
