@@ -26,6 +26,8 @@ const watchdog = setTimeout(() => {
   process.exit(1);
 }, HANG_MS);
 
+// Workers get this environment. They make no connection, and reading certificates would double the cost of each start.
+delete process.env.NODE_EXTRA_CA_CERTS;
 // With spill, the store is small enough for objects to be on their way to and from the disk during the kills.
 await init({ cpus: victims, objectStoreMemory: values.spill ? '4MB' : '256MB', spill: values.spill });
 const startMs = performance.now();

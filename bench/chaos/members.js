@@ -1,5 +1,4 @@
 // The processes of the chaos run: victims, which use the store until they are killed, and the board that kills them.
-import { hash } from 'node:crypto';
 import { actor, get, KB, put, task } from 'mobula';
 
 /** Inside an entry, in a small block, past the read buffer, and as a view. Small ones spend the most time in the lock. */
@@ -8,17 +7,15 @@ const MAX_START = 64 * KB;
 const MAX_DEPTH = 3;
 const HANDS = 8;
 const BOARD_PLACES = 16;
-const STEPS_PER_POST = 16;
+const STEPS_PER_POST = 32;
 const MAX_LIFE_MS = 6;
 
 const below = (limit) => Math.floor(Math.random() * limit);
 const pick = (list) => list[below(list.length)];
 
 /** The same bytes in every process. Each object holds a stretch of them, and says which. */
-const noise = Buffer.alloc(
-  MAX_START + Math.max(...SIZES),
-  Buffer.concat(Array.from({ length: 64 }, (_, index) => hash('sha512', `${index}`, 'buffer'))).subarray(3),
-);
+const words = Int32Array.from({ length: 1021 }, (_, index) => Math.imul(index + 1, 0x9e3779b1));
+const noise = Buffer.alloc(MAX_START + Math.max(...SIZES), new Uint8Array(words.buffer));
 
 // An item is a ref with what it must lead to, so that another object's intact bytes are caught too.
 async function store(children) {
@@ -41,7 +38,7 @@ async function step(hands) {
   const choice = Math.random();
   let item;
   if (choice < 0.55) {
-    const children = choice < 0.25 ? [] : [pick(hands), pick(hands)];
+    const children = choice < 0.25 ? [] : [...new Set([pick(hands), pick(hands)])];
     item = await store(children.filter((child) => child[3] < MAX_DEPTH));
   } else {
     const [first, ...others] = await verify(pick(hands), choice < 0.65 ? COPY : undefined);
@@ -61,7 +58,8 @@ export const victim = task(
     const hands = await board.deal.run(process.pid);
     for (let steps = 1; ; steps++) {
       await step(hands);
-      if (steps % STEPS_PER_POST === 0) board.post.remote([pick(hands)], STEPS_PER_POST, process.pid).release();
+      if (steps % STEPS_PER_POST === 0)
+        board.post.remote([pick(hands)], STEPS_PER_POST, process.pid).release();
     }
   },
   { maxRetries: Infinity },
@@ -86,7 +84,8 @@ export const Board = actor(
 
     deal(pid) {
       if (this.#killsLeft-- > 0) this.#doomed.add(pid);
-      return Array.from({ length: HANDS }, () => pick(this.#items));
+      const first = below(BOARD_PLACES - HANDS + 1);
+      return this.#items.slice(first, first + HANDS);
     }
 
     async post([item], steps, pid) {

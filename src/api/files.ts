@@ -91,7 +91,9 @@ export function serialize(value: unknown): Uint8Array {
 
 /** The value that `serialize` or `saveObject` wrote. Throws `ObjectLostError` if the bytes are damaged. */
 export function deserialize<T = unknown>(serialized: Uint8Array | ArrayBuffer): T {
-  const view = builtin('node:util').types.isAnyArrayBuffer(serialized) ? new Uint8Array(serialized) : serialized;
+  const view = builtin('node:util').types.isAnyArrayBuffer(serialized)
+    ? new Uint8Array(serialized)
+    : serialized;
   if (!ArrayBuffer.isView(view)) {
     throw new InvalidArgumentError(
       `deserialize() takes the bytes from serialize(), but this is of type ${typeof view}. Read a file without an encoding.`,

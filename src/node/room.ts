@@ -55,7 +55,7 @@ export class Room {
     if (need.sizeBytes > shortage().limitBytes) throw this.#fullError(need, shortage(), []);
 
     let best = { bytes: shortage().bytes, atMs: nowMs() };
-    for (let idleRounds = 0; !fits() && native.describe(need.id); ) {
+    for (let idleRounds = 0; !fits() && native.describe(need.id);) {
       const { clock } = native.usage();
       const spills = spill && !shortage().isQuota;
       const deadlineMs = spills && idleRounds === 0 ? COLLECT_DEADLINE_WITH_SPILL_MS : COLLECT_DEADLINE_MS;

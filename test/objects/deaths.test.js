@@ -3,10 +3,11 @@ import { existsSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import * as mobula from 'mobula';
 import { processTree } from '../../bench/support/process-tree.js';
+import { runNode } from '../support/run-node.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { filled, gated, isFilled, Keeper, lengths } from './fixtures/definitions.js';
-import { gate, liveObjectCount, nodePid, openFiles, rejection, run } from './helpers.js';
+import { gate, liveObjectCount, nodePid, openFiles, rejection } from './helpers.js';
 
 const { asCompleted, get, init, KB, listTasks, MB, put, shutdown, storeStats, wait } = mobula;
 
@@ -52,7 +53,7 @@ describe('the death of a process', () => {
 
 describe('the chaos run', () => {
   it('finds no wrong byte, no hang and nothing left after 30 kills', async () => {
-    const { code, output } = await run(process.execPath, ['bench/chaos.js', '--kills', '30']);
+    const { code, output } = await runNode(['bench/chaos.js', '--kills', '30']);
     assert.match(output, /30 kills.*0 wrong, 0 hangs, 0 bytes left/s);
     assert.equal(code, 0, output);
   });

@@ -1,30 +1,12 @@
-// Gates, scratch directories and looks at the store, for the object tests.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+// Looks at the store and its processes, for the object tests.
+import { readdirSync, readlinkSync } from 'node:fs';
 import { collectGarbage, nodes, storeStats } from 'mobula';
-import { until } from '../support/until.js';
-
-let root;
-
-export function scratchDirectory() {
-  if (!root) {
-    root = mkdtempSync(join(tmpdir(), 'mobula-objects-'));
-    process.on('exit', () => rmSync(root, { recursive: true, force: true }));
-  }
-  return mkdtempSync(join(root, 'a dir é '));
-}
+import { newGate, noted, open } from '../support/gate.js';
 
 /** Holds a call until `open()`. The call is given `path`. */
 export function gate() {
-  const path = join(scratchDirectory(), 'gate');
-  return {
-    path,
-    reached: () => until(() => existsSync(`${path}.reached`)),
-    open: () => writeFileSync(path, ''),
-  };
+  const path = newGate();
+  return { path, reached: () => noted(path), open: () => open(path) };
 }
 
 export async function liveObjectCount() {
@@ -46,15 +28,6 @@ export function openFiles(pid, pattern) {
   return readdirSync(`/proc/${pid}/fd`)
     .map((fd) => `/proc/${pid}/fd/${fd}`)
     .filter(matches);
-}
-
-/** Runs a program of the repository to its end. */
-export async function run(command, args) {
-  const child = spawn(command, args, { cwd: new URL('../..', import.meta.url) });
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
-  const [code] = await once(child, 'close');
-  return { code, output };
 }
 
 export const rejection = (promise) =>

@@ -79,7 +79,9 @@ describe('what keeps an object alive', () => {
     const { dump } = await rejection(get(failed));
     failed.release();
     assert.ok(isFilled(await get(dump), MB, 9));
-    const { bytes } = await rejection(remote.fail.run('bad', { bytes: Buffer.alloc(2 * MB, 4).subarray(MB) }));
+    const { bytes } = await rejection(
+      remote.fail.run('bad', { bytes: Buffer.alloc(2 * MB, 4).subarray(MB) }),
+    );
     assert.ok(isFilled(bytes, MB, 4));
   });
 
@@ -169,7 +171,10 @@ describe('what keeps an object alive', () => {
       ],
     );
     assert.match(objects[1].site, /references\.test\.js:\d+/);
-    assert.deepEqual(objects[0].holders, [driver, { kind: 'view', by: `actor Keeper (pid ${pid})`, pid, count: 1 }]);
+    assert.deepEqual(objects[0].holders, [
+      driver,
+      { kind: 'view', by: `actor Keeper (pid ${pid})`, pid, count: 1 },
+    ]);
     assert.deepEqual(objects[1].holders, [driver, { kind: 'object', by: `object ${outer.id}`, count: 1 }]);
     assert.equal((await listObjects({ limit: 1 })).length, 1);
     await kill(keeper);

@@ -125,7 +125,10 @@ describe('objectStoreMemory', () => {
     const [greedy, modest] = await Promise.all([withQuota.run(20, MB), withQuota.run(14, MB)]);
     assert.deepEqual(modest, { stored: 14 });
     assert.equal(greedy.stored, 14);
-    assert.match(greedy.error.message, /quota is 15 MB, of which 14 MB is in use[^]*objectStoreMemory request/);
+    assert.match(
+      greedy.error.message,
+      /quota is 15 MB, of which 14 MB is in use[^]*objectStoreMemory request/,
+    );
     assert.equal(greedy.error.limitBytes, 15 * MB);
   });
 

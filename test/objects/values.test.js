@@ -23,7 +23,11 @@ describe('values in the store', () => {
     const values = [
       ...[undefined, null, 0, '', cycle, new Map([[new Date(5), new Set([/a/g])]])],
       ...sizes.flatMap((size) => [filled(size, 7), 'x'.repeat(size)]),
-      { a: new Float64Array(9001).fill(0.5), b: Buffer.alloc(70_001, 3), c: new BigInt64Array(9000).fill(-1n) },
+      {
+        a: new Float64Array(9001).fill(0.5),
+        b: Buffer.alloc(70_001, 3),
+        c: new BigInt64Array(9000).fill(-1n),
+      },
     ];
     for (const value of values) {
       const ref = await put(value);
@@ -66,7 +70,10 @@ describe('values in the store', () => {
   it('say which class a worker has not registered', async () => {
     class OnlyHere {}
     registerSerializer(OnlyHere, { encode: () => 0, decode: () => new OnlyHere() });
-    await assert.rejects(remote.echo.run(new OnlyHere()), { name: 'SerializationError', message: /OnlyHere/ });
+    await assert.rejects(remote.echo.run(new OnlyHere()), {
+      name: 'SerializationError',
+      message: /OnlyHere/,
+    });
   });
 
   it('are refused with the path to what would arrive changed', async () => {
@@ -104,7 +111,8 @@ describe('values in the store', () => {
       const [mine, other] = await get([ref, ref]);
       mine.fill(2);
       assert.ok(isFilled(mine, MB, 2));
-      for (const seen of [other, await get(ref), await remote.echo.run(ref)]) assert.ok(isFilled(seen, MB, 1));
+      for (const seen of [other, await get(ref), await remote.echo.run(ref)])
+        assert.ok(isFilled(seen, MB, 1));
     });
 
     it('stay unsorted for everyone else when a task sorts its argument in place', async () => {
