@@ -3,7 +3,8 @@ import { validate } from '../common/validate.js';
 import { specOf, type ActorSpec } from '../protocol/specs.js';
 import { formatId, Handle, HOLDING, type Holding } from '../store/handles.js';
 import { callSchema, overridden, type CallOptions } from './call-options.js';
-import { Remote, type RemoteFunction, type Target } from './remote.js';
+import { Destination } from './destination.js';
+import { Remote, type RemoteFunction } from './remote.js';
 
 export interface ActorMethod<Parameters extends readonly unknown[], Result> extends RemoteFunction<
   Parameters,
@@ -38,34 +39,28 @@ export type ActorHandle<Instance> = AnyActor<Instance> & {
 };
 
 class RemoteMethod extends Remote {
-  readonly #actor: Handle;
-  readonly #name: string;
+  readonly #destination: Destination;
   readonly #options: CallOptions;
 
-  constructor(actor: Handle, name: string, options: CallOptions) {
-    super();
-    this.#actor = actor;
-    this.#name = name;
+  constructor(destination: Destination, options: CallOptions) {
+    super(destination, options);
+    this.#destination = destination;
     this.#options = options;
   }
 
   options(options: CallOptions): RemoteMethod {
-    return new RemoteMethod(
-      this.#actor,
-      this.#name,
-      overridden(this.#options, validate('options()', callSchema, options)),
-    );
+    const merged = overridden(this.#options, validate('options()', callSchema, options));
+    return new RemoteMethod(this.#destination, merged);
   }
+}
 
-  protected target(): Target {
-    const { definition, maxConcurrency, calls } = actorSpecOf(this.#actor[HOLDING].check());
-    return {
-      queue: this.#actor,
-      callee: { name: `${definition.name}.${this.#name}`, method: this.#name },
-      slots: maxConcurrency,
-      options: overridden<CallOptions>(calls, this.#options),
-    };
-  }
+function methodOf(actor: Handle, method: string): RemoteMethod {
+  const destination = new Destination(() => {
+    const { definition, maxConcurrency, calls } = actorSpecOf(actor[HOLDING].check());
+    const callee = { name: `${definition.name}.${method}`, method };
+    return { queue: actor, callee, slots: maxConcurrency, defaults: calls };
+  });
+  return new RemoteMethod(destination, {});
 }
 
 const specs = new WeakMap<Holding, ActorSpec>();
@@ -102,9 +97,6 @@ class Actor extends Handle {
   }
 }
 
-Object.setPrototypeOf(
-  Actor.prototype,
-  methodsOnDemand<Actor>(Handle.prototype, (actor, name) => new RemoteMethod(actor, name, {})),
-);
+Object.setPrototypeOf(Actor.prototype, methodsOnDemand<Actor>(Handle.prototype, methodOf));
 
 export const actorHandle = (holding: Holding): Handle => new Actor(holding);

@@ -168,7 +168,7 @@ type CheckedWork = Pick<CheckedTaskOptions, keyof typeof workEntries>;
 
 /** An option that is given as `undefined` leaves the earlier value. */
 export function overridden<Options extends object>(base: Options, more: Options): Options {
-  const merged = { ...base };
+  const merged = Object.assign({}, base);
   for (const key in more) if (more[key] !== undefined) merged[key] = more[key];
   return merged;
 }

@@ -1,15 +1,15 @@
 // What tasks and actors' methods have in common: `remote`, `run`, `map` and `stream`.
 import { DefinitionError, QueueFullError } from '../common/errors.js';
 import type { Route } from '../protocol/client.js';
-import type { Callee } from '../protocol/specs.js';
-import { HandleKind, HOLDING, Holding, type Handle } from '../store/handles.js';
+import { HandleKind, HOLDING, Holding } from '../store/handles.js';
 import { MAX_RETRIES, Outcome, Role, SubmitFlag, type Id } from '../store/native.js';
 import { ObjectRef } from '../store/ref.js';
-import type { CallOptions } from './call-options.js';
+import { overridden, type CallOptions } from './call-options.js';
 import { cancelledBy, guardCall } from './cancel.js';
+import type { Destination, NamedTarget } from './destination.js';
 import { mapInOrder, type MapOptions } from './map.js';
 import { get } from './objects.js';
-import { currentSession, type Scope, type Session } from './session.js';
+import { currentSession, type Session } from './session.js';
 import { Stream } from './stream.js';
 
 /** Where a function takes a value, a caller may pass a ref to one. A ref that is a whole argument never arrives as a ref. */
@@ -44,26 +44,23 @@ export interface RemoteFunction<Parameters extends readonly unknown[], Result> {
   stream(...args: Arguments<Parameters>): AsyncIterableIterator<ObjectRef<Yielded<Awaited<Result>>>>;
 }
 
-/** Where a remote function's calls go in one scope. */
-export interface Target {
-  queue: Handle;
-  callee: Callee;
-  /** How many calls can run at once. */
-  slots: number;
+interface Binding {
+  target: NamedTarget;
   options: CallOptions;
-}
-
-interface Binding extends Target {
-  scope: Scope;
   route: Route;
   /** Whether a call needs attention before or after it is submitted. */
   isGuarded: boolean;
 }
 
-export abstract class Remote implements RemoteFunction<unknown[], unknown> {
+export class Remote implements RemoteFunction<unknown[], unknown> {
+  readonly #destination: Destination;
+  readonly #options: CallOptions;
   #binding: Binding | undefined;
 
-  protected abstract target(session: Session): Target;
+  constructor(destination: Destination, options: CallOptions) {
+    this.#destination = destination;
+    this.#options = options;
+  }
 
   remote(...args: unknown[]): ObjectRef {
     return this.#submit(currentSession(), args, false);
@@ -86,7 +83,9 @@ export abstract class Remote implements RemoteFunction<unknown[], unknown> {
     inputs: Iterable<unknown> | AsyncIterable<unknown>,
     options?: MapOptions,
   ): AsyncIterableIterator<unknown> {
-    return mapInOrder(inputs, options, this.#bind(currentSession()).slots, (input) => this.remote(input));
+    return mapInOrder(inputs, options, this.#bind(currentSession()).target.slots, (input) =>
+      this.remote(input),
+    );
   }
 
   stream(...args: unknown[]): AsyncIterableIterator<ObjectRef<never>> {
@@ -95,27 +94,19 @@ export abstract class Remote implements RemoteFunction<unknown[], unknown> {
   }
 
   #bind(session: Session): Binding {
-    if (this.#binding?.scope === session.scope) {
-      this.#binding.queue[HOLDING].check();
-      return this.#binding;
-    }
-    const target = this.target(session);
-    const {
-      timeoutMs = Infinity,
-      maxRetries = 0,
-      retryErrors,
-      signal,
-      queueTimeoutMs,
-      maxQueued,
-    } = target.options;
+    const target = this.#destination.in(session);
+    const queue = target.queue[HOLDING].check().id;
+    if (this.#binding?.target === target) return this.#binding;
+    const options = overridden(target.defaults, this.#options);
+    const { timeoutMs = Infinity, maxRetries = 0, retryErrors, signal, queueTimeoutMs, maxQueued } = options;
     const route = {
-      queue: target.queue[HOLDING].check().id,
-      name: session.store.name(JSON.stringify(target.callee)),
+      queue,
+      name: target.name,
       flags: Math.min(maxRetries, MAX_RETRIES) | (retryErrors ? SubmitFlag.RetryErrors : 0),
       timeoutMs: timeoutMs === Infinity ? 0 : Math.max(1, Math.ceil(timeoutMs)),
     };
     const isGuarded = (signal ?? queueTimeoutMs ?? maxQueued) !== undefined;
-    return (this.#binding = { ...target, scope: session.scope, route, isGuarded });
+    return (this.#binding = { target, options, route, isGuarded });
   }
 
   #submit(session: Session, args: unknown[], streams: boolean): ObjectRef {
@@ -137,14 +128,15 @@ export abstract class Remote implements RemoteFunction<unknown[], unknown> {
       );
 
     let { route } = binding;
-    if (streams) route = { ...route, name: store.name(JSON.stringify({ ...binding.callee, streams })) };
+    if (streams)
+      route = { ...route, name: store.name(JSON.stringify({ ...binding.target.callee, streams })) };
     const holding = new Holding(
       store,
       client.submit(route, args, 0, sites.sample(), parentIn(session)),
       HandleKind.Ref,
       0,
     );
-    if (binding.isGuarded) guardCall(session, holding, binding.callee.name, binding.options);
+    if (binding.isGuarded) guardCall(session, holding, binding.target.callee.name, binding.options);
     return new ObjectRef(holding);
   }
 }
@@ -160,7 +152,10 @@ export async function take<T>(ref: ObjectRef<T>): Promise<T> {
   }
 }
 
-function refusalOf({ store }: Session, { route, callee, slots, options }: Binding): Error | undefined {
+function refusalOf(
+  { store }: Session,
+  { route, target: { callee, slots }, options }: Binding,
+): Error | undefined {
   const { signal, maxQueued = Infinity } = options;
   if (signal?.aborted) return cancelledBy(signal, callee.name);
   if (maxQueued === Infinity || store.native.load(route.queue) < Math.max(1, slots) + maxQueued)

@@ -10,7 +10,8 @@ import {
   type CheckedTaskOptions,
   type TaskOptions,
 } from './call-options.js';
-import { Remote, type RemoteFunction, type Target } from './remote.js';
+import { Destination, type Target } from './destination.js';
+import { Remote, type RemoteFunction } from './remote.js';
 import type { Session } from './session.js';
 
 type AnyFunction = (...args: never[]) => unknown;
@@ -29,44 +30,58 @@ export function task<Fn extends AnyFunction>(fn: Fn, options: TaskOptions = {}):
   if (typeof fn !== 'function')
     throw new InvalidArgumentError('task() takes a function, and then its options.');
   const checked = validate('task()', taskSchema, options);
-  return new RemoteTask(define(fn, checked.name), checked, 'task()') as unknown as Task<Fn>;
+  const definition = define(fn, checked.name);
+  return new RemoteTask(
+    definition,
+    checked,
+    destinationOf('task()', definition, checked),
+  ) as unknown as Task<Fn>;
 }
+
+/** The options that do not decide which queue a call joins. */
+const PER_CALL = new Set(['timeoutMs', 'signal', 'queueTimeoutMs', 'maxRetries', 'retryErrors']);
 
 class RemoteTask extends Remote {
   readonly fn: unknown;
   readonly #definition: Definition;
   readonly #options: CheckedTaskOptions;
+  readonly #destination: Destination;
 
-  constructor(definition: Definition, options: CheckedTaskOptions, where: string) {
-    super();
-    const { memory = 0, maxMemory } = options;
-    if (maxMemory !== undefined && (memory === 0 || maxMemory < memory)) {
-      throw new InvalidArgumentError(
-        `${where}: option "maxMemory" needs a "memory" to start from, and must be at least that.`,
-      );
-    }
+  constructor(definition: Definition, options: CheckedTaskOptions, destination: Destination) {
+    super(destination, options);
     this.fn = definition.value;
     this.#definition = definition;
     this.#options = options;
+    this.#destination = destination;
   }
 
   options(options: TaskOptions): RemoteTask {
-    const merged = overridden(this.#options, validate('options()', taskSchema, options));
-    return new RemoteTask(this.#definition, merged, 'options()');
+    const more = validate('options()', taskSchema, options);
+    const merged = overridden(this.#options, more);
+    const staysPut = Object.keys(more).every((key) => PER_CALL.has(key));
+    const destination = staysPut ? this.#destination : destinationOf('options()', this.#definition, merged);
+    return new RemoteTask(this.#definition, merged, destination);
   }
+}
 
-  protected target(session: Session): Target {
-    const definition = this.#definition.id();
-    const { maxMemory, maxQueued, maxRetries = DEFAULT_RETRIES } = this.#options;
-    const work = workSpecOf(this.#options, 1, session.scope);
-    const only = maxQueued === undefined ? undefined : definition.key;
+function destinationOf(where: string, definition: Definition, options: CheckedTaskOptions): Destination {
+  const { memory = 0, maxMemory } = options;
+  if (maxMemory !== undefined && (memory === 0 || maxMemory < memory)) {
+    throw new InvalidArgumentError(
+      `${where}: option "maxMemory" needs a "memory" to start from, and must be at least that.`,
+    );
+  }
+  return new Destination((session): Target => {
+    const id = definition.id();
+    const work = workSpecOf(options, 1, session.scope);
+    const only = options.maxQueued === undefined ? undefined : id.key;
     return {
       queue: session.taskQueue({ kind: 'tasks', ...work, maxMemory, only }),
-      callee: { name: this.#options.name ?? definition.name, definition },
+      callee: { name: options.name ?? id.name, definition: id },
       slots: slotsFor(work.resources, session.welcome.clusterResources),
-      options: { ...this.#options, maxRetries },
+      defaults: { maxRetries: DEFAULT_RETRIES },
     };
-  }
+  });
 }
 
 function slotsFor(request: Resources, total: Resources): number {
