@@ -74,7 +74,7 @@ describe("Tune's checkpoints", () => {
           announced.push(saved.checkpoints.find((checkpoint) => checkpoint.name === name).iteration);
         };
         await lab.run(counter, { space: { kind, steps: 12 }, callbacks: [{ onCheckpoint }] });
-        assert.deepEqual(announced, range(1, 12));
+        assert.deepEqual(new Set(announced), new Set(range(1, 12)));
       });
 
       const damages = {

@@ -28,7 +28,6 @@ export interface Surroundings {
 }
 
 const HALTED: Exit = { reason: 'halted' };
-const ignore = (): void => {};
 
 export class Attempt implements Applicant {
   readonly #trial: TrialState;
@@ -89,8 +88,6 @@ export class Attempt implements Applicant {
   /** Asks the trainable to unwind, and kills it if it has not within the grace period. */
   halt(): void {
     this.#leave(HALTED, async (crew) => {
-      const { stopGraceMs, pool } = this.#world;
-      if (stopGraceMs < Infinity) this.#timer = setTimeout(() => void pool.dismiss(crew), stopGraceMs);
       await this.#transfer;
       if (this.#stage === 'preparing' || this.#stage === 'returned') return;
       await Promise.all(crew.runners.map((runner) => runner.halt.run()));
@@ -100,7 +97,7 @@ export class Attempt implements Applicant {
   /** Ends it at once. Resolves when it holds nothing but a dismissed crew. */
   async kill(): Promise<void> {
     if (this.#crew) void this.#world.pool.dismiss(this.#crew);
-    this.#abort(HALTED);
+    this.#leave(HALTED);
     await this.#leaving;
   }
 
@@ -164,7 +161,7 @@ export class Attempt implements Applicant {
       if (!(error instanceof errors.ObjectLostError)) throw error;
       const fallback = this.#trial.checkpoints.at(-2)?.name ?? 'its start';
       warn(`${error.message} Trial ${this.#trial.id} goes back to ${fallback}.`);
-      this.#leave({ reason: 'damaged', checkpoint }, async () => {});
+      this.#leave({ reason: 'damaged', checkpoint });
       return undefined;
     } finally {
       // A trainable may read a directory for as long as it runs.
@@ -195,9 +192,7 @@ export class Attempt implements Applicant {
   readonly #onMessage = (message: Message): void => {
     if (this.#leaving) return;
     if (typeof message === 'string') {
-      return void Promise.resolve(this.#followers).then(() =>
-        this.#leave({ reason: 'returned' }, async () => {}),
-      );
+      return void Promise.resolve(this.#followers).then(() => this.#leave({ reason: 'returned' }));
     }
     const [bytes, offer, timestampS, durationS, iterationsSinceRestore] = message;
     const { pid, hostname } = this.#crew!.identities[0];
@@ -227,36 +222,42 @@ export class Attempt implements Applicant {
       this.#crew?.isUsed &&
       ['preparing', 'starting'].includes(this.#stage);
     const error = thrown instanceof Error ? thrown : new Error(String(thrown), { cause: thrown });
-    this.#abort(isBlameless ? HALTED : { reason: 'failed', error, retriable: true });
+    if (isBlameless) this.#abort(HALTED);
+    else this.#leave({ reason: 'failed', error, retriable: true });
   };
 
+  /** Ends it without a further word to its runners. */
   #abort(exit: Exit): void {
-    this.#leave(exit, undefined);
+    if (this.#crew && !this.#leaving) void this.#world.pool.dismiss(this.#crew);
+    this.#leave(exit);
   }
 
-  /** Without `unwind`, or if that fails, the crew is in an unknown state and is dismissed. */
-  #leave(exit: Exit, unwind: ((crew: Crew) => Promise<void>) | undefined): void {
+  #leave(exit: Exit, unwind?: (crew: Crew) => Promise<void>): void {
     if (this.#leaving) return;
     clearTimeout(this.#timer);
     this.#withdraw();
-    this.#leaving = this.#vacate(unwind).then(() => {
+    this.#leaving = this.#vacate(exit, unwind).then(() => {
       this.#letGoOfCheckpoint?.();
       this.#world.emit({ type: 'exited', trial: this.#trial, exit });
     });
   }
 
-  async #vacate(unwind: ((crew: Crew) => Promise<void>) | undefined): Promise<void> {
+  /** A crew that has failed, or is not done within the grace period, is in an unknown state and is dismissed. */
+  async #vacate({ reason }: Exit, unwind?: (crew: Crew) => Promise<void>): Promise<void> {
     const crew = this.#crew;
     if (!crew) return;
-    const { pool, reuseWorkers } = this.#world;
-    const bringBack = async (): Promise<boolean> => {
-      clearTimeout(this.#timer);
+    const { pool, reuseWorkers, stopGraceMs } = this.#world;
+    const timer = stopGraceMs < Infinity ? setTimeout(() => pool.dismiss(crew), stopGraceMs) : undefined;
+    try {
+      await unwind?.(crew);
+      // An idle runner's files may take as long as they need.
+      if (reason !== 'failed') clearTimeout(timer);
       await Promise.all(this.#porters.map((porter) => porter.bringBack()));
-      return true;
-    };
-    const isSound = await unwind?.(crew).then(bringBack).catch(ignore);
-    clearTimeout(this.#timer);
-    this.#isCrewSound = isSound === true && reuseWorkers && crew.isReusable && !crew.isDismissed;
+      this.#isCrewSound = reason !== 'failed' && reuseWorkers && crew.isReusable && !crew.isDismissed;
+    } catch (error) {
+      if (isDiskFull(error)) this.#world.fail(error);
+    }
+    clearTimeout(timer);
     if (!this.#isCrewSound) await pool.dismiss(crew);
     await this.#transfer;
   }

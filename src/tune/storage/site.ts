@@ -1,18 +1,16 @@
 // Where an experiment lives: in a local directory, in a shared one, or in a bucket with a local working copy.
-import { randomBytes } from 'node:crypto';
-import { existsSync, rmSync, statfsSync } from 'node:fs';
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
-import { homedir, tmpdir } from 'node:os';
+import { existsSync, statfsSync } from 'node:fs';
+import { mkdir, rm, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { InvalidArgumentError } from '../../common/errors.js';
 import { Bucket } from './bucket.js';
 import { orIfMissing } from './files.js';
 import { STATE_DIRECTORY } from './names.js';
-import { processMark, readMark } from './process-mark.js';
+import { createScratch, scratchPath } from './scratch.js';
 import { directoryShelf, type Shelf } from './shelf.js';
 
 const STATE_KEY = `${STATE_DIRECTORY}/state.mdb`;
-const SCRATCH_PREFIX = `mobula-tune-${process.getuid!()}-`;
 
 /** The `statfs` types on which LMDB's locks and mappings cannot be trusted. Most others are built on FUSE. */
 const NETWORK_TYPES = new Set(
@@ -33,8 +31,6 @@ const NETWORK_TYPES = new Set(
     ocfs2: 0x7461636f,
   }),
 );
-
-const scratches = new Set<string>();
 
 export class Site {
   /** What `load` takes: an absolute path, or a URL. */
@@ -60,7 +56,7 @@ export class Site {
     this.address = this.bucket?.address ?? resolve(location.replace(/^~(?=\/)/, homedir));
     this.shelf = this.bucket ?? directoryShelf(this.address);
     if (this.bucket || (isShared ?? isOnNetwork(this.address))) {
-      this.#scratch = join(tmpdir(), `${SCRATCH_PREFIX}${processMark()}-${randomBytes(8).toString('hex')}`);
+      this.#scratch = scratchPath();
     }
     this.directory = this.bucket ? this.#scratch! : this.address;
     this.stateFile = join(this.#scratch ?? this.address, STATE_KEY);
@@ -88,16 +84,4 @@ export class Site {
 
 function isOnNetwork(path: string): boolean {
   return existsSync(path) ? NETWORK_TYPES.has(statfsSync(path).type) : isOnNetwork(dirname(path));
-}
-
-/** Also clears away what killed processes have left. */
-async function createScratch(path: string): Promise<void> {
-  await mkdir(path, { mode: 0o700 });
-  if (scratches.add(path).size > 1) return;
-  process.once('exit', () => scratches.forEach((each) => rmSync(each, { recursive: true, force: true })));
-  for (const name of await readdir(tmpdir())) {
-    if (!name.startsWith(SCRATCH_PREFIX) || readMark(name.slice(SCRATCH_PREFIX.length)).fate !== 'ended')
-      continue;
-    await rm(join(tmpdir(), name), { recursive: true, force: true });
-  }
 }

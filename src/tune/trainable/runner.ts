@@ -1,9 +1,8 @@
 // The actor in which trials run, one attempt after another.
-import { mkdtemp, rm } from 'node:fs/promises';
-import { hostname, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { hostname } from 'node:os';
 import { runtimeContext, type ActorHandle } from 'mobula';
 import { localFiles, type TreeEntry } from '../storage/files.js';
+import { createScratch, removeScratch } from '../storage/scratch.js';
 import type { Content } from './checkpoint.js';
 import type { Reducible, Reduction } from './context.js';
 import { Reducer } from './reducer.js';
@@ -72,12 +71,12 @@ export class Runner {
 
   /** An empty directory on this machine, for a trial whose own is on another. */
   async createScratch(): Promise<string> {
-    this.#scratch.push(await mkdtemp(join(tmpdir(), 'mobula-trial-')));
+    this.#scratch.push(await createScratch());
     return this.#scratch.at(-1)!;
   }
 
   async removeScratch(): Promise<void> {
-    for (const path of this.#scratch.splice(0)) await rm(path, { recursive: true, force: true });
+    for (const path of this.#scratch.splice(0)) await removeScratch(path);
   }
 
   list(directory: string): Promise<TreeEntry[]> {
