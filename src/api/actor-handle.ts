@@ -1,4 +1,4 @@
-// The object by which an actor is called. Every name on it but `then` is one of the actor's methods.
+// The object by which an actor is called. Every name on it, but `then` and those of all objects, is one of the actor's methods.
 import { validate } from '../common/validate.js';
 import { specOf, type ActorSpec } from '../protocol/specs.js';
 import { formatId, Handle, HOLDING, type Holding } from '../store/handles.js';
@@ -31,7 +31,7 @@ export interface AnyActor<Instance = unknown> extends Disposable {
 }
 
 export type ActorHandle<Instance> = AnyActor<Instance> & {
-  readonly [Name in Exclude<MethodName<Instance>, 'then'>]: Instance[Name] extends (
+  readonly [Name in Exclude<MethodName<Instance>, 'then' | keyof typeof Object.prototype>]: Instance[Name] extends (
     ...args: infer Parameters
   ) => infer Result
     ? ActorMethod<Parameters, Result>
@@ -92,8 +92,12 @@ class Actor extends Handle {
     this[HOLDING].release();
   }
 
-  [Symbol.for('nodejs.util.inspect.custom')](): string {
+  override toString(): string {
     return `Actor(${formatId(this[HOLDING].id)})`;
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toString();
   }
 }
 
