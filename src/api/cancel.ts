@@ -8,7 +8,7 @@ import { HOLDING, type Holding } from '../store/handles.js';
 import { Outcome, Phase } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
 import type { CallOptions } from './call-options.js';
-import { refHolding } from './objects.js';
+import { get, refHolding } from './objects.js';
 import { currentSession, shared, type Session } from './session.js';
 
 const cancelSchema = options({ force: flag });
@@ -33,7 +33,9 @@ export function abandon(ref: ObjectRef): void {
   const holding = ref[HOLDING];
   if (!holding.isReleased && !holding.store.ended && shared.session) {
     holding.store.native.silence(holding.id);
-    const error = new TaskCancelledError('The call was cancelled, because the loop over its results ended.');
+    const error = new TaskCancelledError(
+      'The call was cancelled, because its caller stopped waiting for it.',
+    );
     end(shared.session.client, holding, 'signal', error).catch(() => {});
   }
   ref.release();
@@ -41,6 +43,19 @@ export function abandon(ref: ObjectRef): void {
 
 export const cancelledBy = (signal: AbortSignal, name: string): Error =>
   new TaskCancelledError(`The call of ${name} was cancelled by its signal.`, { cause: signal.reason });
+
+/** The result of a call whose ref nobody else has. An abort does not wait for a call that is too busy to hear of it. */
+export async function take<T>(ref: ObjectRef<T>, name: string, signal: AbortSignal | undefined): Promise<T> {
+  try {
+    return await get(ref, signal && { signal });
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+    abandon(ref);
+    throw cancelledBy(signal, name);
+  } finally {
+    ref.release();
+  }
+}
 
 /** Applies a call's `signal` and `queueTimeoutMs` until it settles. */
 export function guardCall(

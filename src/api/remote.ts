@@ -1,14 +1,13 @@
 // What tasks and actors' methods have in common: `remote`, `run`, `map` and `stream`.
 import { DefinitionError, QueueFullError } from '../common/errors.js';
 import type { Route } from '../protocol/client.js';
-import { HandleKind, HOLDING, Holding } from '../store/handles.js';
+import { HandleKind, HOLDING, Holding, type Handle } from '../store/handles.js';
 import { MAX_RETRIES, Outcome, Role, SubmitFlag, type Id } from '../store/native.js';
 import { ObjectRef } from '../store/ref.js';
 import { overridden, type CallOptions } from './call-options.js';
-import { cancelledBy, guardCall } from './cancel.js';
+import { cancelledBy, guardCall, take } from './cancel.js';
 import type { Destination, NamedTarget } from './destination.js';
 import { mapInOrder, type MapOptions } from './map.js';
-import { get } from './objects.js';
 import { currentSession, type Session } from './session.js';
 import { Stream } from './stream.js';
 
@@ -69,8 +68,8 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
   run(...args: unknown[]): Promise<unknown> {
     try {
       const session = currentSession();
-      const { route, isGuarded } = this.#bind(session);
-      if (isGuarded) return take(this.#submit(session, args, false));
+      const { route, isGuarded, target, options } = this.#bind(session);
+      if (isGuarded) return take(this.#submit(session, args, false), target.callee.name, options.signal);
       const { client, sites } = session;
       const id = client.submit(route, args, SubmitFlag.Watched, sites.sample(), parentIn(session));
       return client.result(id, 'lends');
@@ -90,7 +89,9 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
 
   stream(...args: unknown[]): AsyncIterableIterator<ObjectRef<never>> {
     const session = currentSession();
-    return new Stream(session, (queue) => this.#submit(session, [queue, ...args], true));
+    const { target, options } = this.#bind(session);
+    const submit = (queue: Handle): ObjectRef => this.#submit(session, [queue, ...args], true);
+    return new Stream(session.store, submit, target.callee.name, options.signal);
   }
 
   #bind(session: Session): Binding {
@@ -142,15 +143,6 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
 }
 
 const parentIn = (session: Session): Id => session.currentCall()?.id ?? 0;
-
-/** The value of a ref that nobody else has. */
-export async function take<T>(ref: ObjectRef<T>): Promise<T> {
-  try {
-    return await get(ref);
-  } finally {
-    ref.release();
-  }
-}
 
 function refusalOf(
   { store }: Session,

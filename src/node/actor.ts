@@ -6,6 +6,7 @@ import { HandleKind, HOLDING, type Holding } from '../store/handles.js';
 import { Outcome, Phase, Verdict, type Id } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
+import type { Node } from './node.js';
 import { Outcomes } from './outcomes.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
@@ -19,8 +20,6 @@ export class Actor extends Work<ActorSpec> {
   worker: Worker | undefined;
   /** What its calls get once it is dead. */
   death: Error | undefined;
-  /** Nothing holds it, and it is finishing its calls or its process is ending. */
-  isClosing = false;
 
   #args: ObjectRef | undefined;
   /** A detached actor holds itself. */
@@ -29,6 +28,12 @@ export class Actor extends Work<ActorSpec> {
   #isDeathSeen = false;
   #drainTimer: NodeJS.Timeout | undefined;
   readonly #readiness = new Outcomes();
+
+  /** An actor gives up its name with its last handle, though it may still have calls to finish. */
+  static named({ namedActors }: Node, name: string): Actor | undefined {
+    const actor = namedActors.get(name);
+    return actor && actor.#isHeld() ? actor : undefined;
+  }
 
   get label(): string {
     const { definition, name } = this.spec;
@@ -39,11 +44,16 @@ export class Actor extends Work<ActorSpec> {
     return this.state !== 'dead';
   }
 
+  /** Nothing holds it, and it is finishing its calls or being disposed of. */
+  get isEnding(): boolean {
+    return this.worker !== undefined && !this.#isHeld();
+  }
+
   create(args: ObjectRef, dependencies: Id[]): void {
     const { name, detached } = this.spec;
     const { namedActors, store } = this.node;
     this.#args = args;
-    const taken = name !== undefined && namedActors.has(name);
+    const taken = name !== undefined && Actor.named(this.node, name) !== undefined;
     const error = taken
       ? this.#diedOf(
           new InvalidArgumentError(
@@ -91,8 +101,7 @@ export class Actor extends Work<ActorSpec> {
       this.reportUnseenDeath();
       return this.withdrawDemand();
     }
-    this.isClosing = !native.describe(this.id)!.isReferenced;
-    if (!this.isClosing) return;
+    if (this.#isHeld()) return;
     // A constructor that has begun may finish.
     if (native.load(this.id) === 0 && this.state !== 'starting') return this.#retire();
     clearTimeout(this.#drainTimer);
@@ -156,6 +165,10 @@ export class Actor extends Work<ActorSpec> {
     if (!restarts) return this.death ? this.attend() : this.#die(died, worker.ending?.isRetriable === false);
     this.restarts++;
     this.#askForWorker();
+  }
+
+  #isHeld(): boolean {
+    return this.node.native.describe(this.id)!.isReferenced;
   }
 
   #askForWorker(): void {

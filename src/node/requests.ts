@@ -2,7 +2,7 @@
 import { ObjectLostError } from '../common/errors.js';
 import { Handle, HandleKind } from '../store/handles.js';
 import type { Id } from '../store/native.js';
-import type { Actor } from './actor.js';
+import { Actor } from './actor.js';
 import { cancelCall } from './cancel.js';
 import type { RequestHandlers } from './control.js';
 import type { Group } from './group.js';
@@ -33,7 +33,7 @@ export function requestHandlers(node: Node): RequestHandlers {
     actorReady: ({ request }, id) => actor(id) && node.stalls.watch(request, actor(id)!, actor(id)!.ready()),
     killActor: (_, id) => actor(id)?.kill(),
     findActor(_, name) {
-      const named = node.namedActors.get(name);
+      const named = Actor.named(node, name);
       return named && new Handle(node.store.hold(named.id, HandleKind.Actor));
     },
     createGroup: (_, id) => void group(id),

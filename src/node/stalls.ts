@@ -83,9 +83,9 @@ export class Stalls {
 
   #hasPendingWork(): boolean {
     const { native, tenants } = this.#node;
-    const isWaitingActor = (tenant: unknown): boolean =>
-      tenant instanceof Actor && tenant.state === 'waiting';
-    return [...tenants.values()].some(isWaitingActor) || native.survey(Survey.Calls, 0, 1).length > 0;
+    const isChanging = (tenant: unknown): boolean =>
+      tenant instanceof Actor && (tenant.state === 'waiting' || tenant.isEnding);
+    return [...tenants.values()].some(isChanging) || native.survey(Survey.Calls, 0, 1).length > 0;
   }
 
   /** Whether a call is about to start or to finish, though no worker shows it. */

@@ -20,7 +20,7 @@ import type { ObjectRef } from '../store/ref.js';
 import type { Store } from '../store/store.js';
 import { ArgumentReader, ViewCache } from './arguments.js';
 import { Call } from './call.js';
-import { sendItems } from './generator.js';
+import { sendItems, unstreamed } from './generator.js';
 import { IdleCollection } from './idle.js';
 import { construct, disposeAndExit, failedStart, type Instance } from './instance.js';
 import { Limits } from './limits.js';
@@ -195,7 +195,7 @@ export class Executor implements CallServer {
     try {
       encoder = writer.encode(value, 'result');
     } catch (error) {
-      return this.#fail(call, error, false);
+      return this.#fail(call, unstreamed(value) ?? error, false);
     }
     // Before the result shows, so that whoever sees it also sees an idle worker.
     this.#markFinished(call);

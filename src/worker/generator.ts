@@ -9,6 +9,14 @@ import type { Call } from './call.js';
 
 const ITEMS_AHEAD = 8;
 
+/** The error for a result that is a generator. */
+export function unstreamed(result: unknown): Error | undefined {
+  if (!process.getBuiltinModule('node:util').types.isGeneratorObject(result)) return undefined;
+  return new InvalidArgumentError(
+    'The call returned a generator. Call it with stream(), not run() or remote().',
+  );
+}
+
 export async function sendItems(
   client: Client,
   call: Call,

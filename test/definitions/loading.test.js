@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
+import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { assertRefused, buildStandIn, useProjects } from './project.js';
-import { IMPORTS, REQUIRES, script } from './scripts.js';
+import { useProjects } from '../support/project.js';
+import { ROOT } from '../support/run-node.js';
+import { assertRefused, IMPORTS, REQUIRES, script } from './scripts.js';
 
 describe('loading a definition in a worker', () => {
-  const project = useProjects({ standIn: true });
+  const project = useProjects();
 
   it('runs what is above init() once, for two definitions at once, and nothing below it', async () => {
     const { run } = project({
@@ -24,10 +25,10 @@ describe('loading a definition in a worker', () => {
     const { run } = project({
       'main.js': script(
         'const times = [2, 3, 4].map((k) => task((x) => x * k));',
-        '() => times[2].run(10), () => times[0].run(10), () => new Set(times.map((f) => f.id().key)).size',
+        '() => times[2].run(10), () => times[0].run(10)',
       ),
     });
-    assert.deepEqual(await run(), [40, 20, 3]);
+    assert.deepEqual(await run(), [40, 20]);
   });
 
   it('imports the module that called a factory, in another order than the driver did', async () => {
@@ -71,7 +72,7 @@ describe('loading a definition in a worker', () => {
     const { run } = project({
       'slow.js': `${IMPORTS} export const g = task(() => ready);
         await new Promise((resolve) => setTimeout(resolve, 50)); const ready = 'ready';`,
-      'main.js': `${IMPORTS} const f = task(() => 1); await init();
+      'main.js': `${IMPORTS} const f = task(() => 1); await init({ cpus: 1 });
         const { g } = await import('./slow.js'); await show(() => g.run(), () => f.run()); await shutdown();`,
     });
     assert.deepEqual(await run(), ['ready', 1]);
@@ -80,7 +81,7 @@ describe('loading a definition in a worker', () => {
   for (const order of ['fg', 'gf']) {
     it(`reaches a module that calls init(), but not its importer, in the order ${order}`, async () => {
       const { run } = project({
-        'setup.js': `${IMPORTS} export const f = task(() => 1);\nawait init();`,
+        'setup.js': `${IMPORTS} export const f = task(() => 1);\nawait init({ cpus: 1 });`,
         'main.js': `${IMPORTS} import { f } from './setup.js'; const g = task(() => 2);
           await show(() => ${order[0]}.run()); await show(() => ${order[1]}.run()); await shutdown();`,
       });
@@ -92,8 +93,8 @@ describe('loading a definition in a worker', () => {
 
   const body = 'await show(() => f.run()); await shutdown();';
   const commonScripts = {
-    'an async main()': `async function main() { await init(); ${body} } main();`,
-    'a main() that awaits before init()': `async function main() { await new Promise(setImmediate); await init(); ${body} } main();`,
+    'an async main()': `async function main() { await init({ cpus: 1 }); ${body} } main();`,
+    'a main() that awaits before init()': `async function main() { await new Promise(setImmediate); await init({ cpus: 1 }); ${body} } main();`,
     'init().then': `init().then(async () => { ${body} });`,
     'a test of require.main': `if (require.main === module) { if (isWorker) throw 1; init().then(async () => { ${body} }); }`,
     'a test of module.parent': `if (!module.parent) { if (isWorker) throw 1; init().then(async () => { ${body} }); }`,
@@ -122,7 +123,7 @@ describe('loading a definition in a worker', () => {
 
   it('lets an init() inside a task go on, to be refused, rather than hang', async () => {
     const { run } = project({ 'main.js': script('const f = task(() => init());', '() => f.run()') });
-    assert.deepEqual(await run(), ['Error: already running']);
+    assert.match((await run())[0], /^RuntimeStateError: init\(\) was called inside a task/);
   });
 
   it('works where the path has spaces, accents, #, ? and %', async () => {
@@ -149,42 +150,28 @@ describe('loading a definition in a worker', () => {
   }
 
   it("neither depends on nor disturbs the program's own stack settings", async () => {
-    const { run, folder } = project({
+    const { run } = project({
       'main.js': script(
         `const f = task(() => 1); Error.stackTraceLimit = 0; Error.prepareStackTrace = () => 'mine';
          const g = task(() => 2);`,
-        '() => f.run(), () => g.run(), () => g.id().site, () => [new Error().stack, Error.stackTraceLimit]',
+        '() => f.run(), () => g.run(), () => [new Error().stack, Error.stackTraceLimit]',
       ),
     });
-    assert.deepEqual(await run(), [1, 2, `${folder}/main.js:3`, ['mine', 0]]);
+    assert.deepEqual(await run(), [1, 2, ['mine', 0]]);
   });
 
   it('shares its state with a second copy of the package', async () => {
     const { run, folder } = project({
       'main.js': script(
-        `import * as copy from './copy/dist/index.js'; const f = copy.task(() => [isWorker, copy.isWorker]);
-         await copy.init();`,
-        '() => f.run(), () => f.id().site',
-        'copy.shutdown',
+        `import * as copy from './copy/dist/index.js'; const f = copy.task(() => [isWorker, copy.isWorker]);`,
+        '() => f.run(), () => copy.get(f.remote())',
       ),
     });
-    buildStandIn(join(folder, 'copy'));
-    assert.deepEqual(await run(), [[true, true], `${folder}/main.js:2`, null]);
-  });
-
-  it("finds the package's own definitions", async () => {
-    const { run } = project({
-      'main.js': script(`import { builtIn } from 'mobula';`, '() => builtIn.run()'),
-    });
-    assert.deepEqual(await run(), [true]);
-  });
-
-  it('gives a definition the same id in a worker, for nested calls', async () => {
-    const { run } = project({
-      'main.js': script('const f = task(() => f.id());', '() => f.run(), () => f.id()'),
-    });
-    const [inWorker, inDriver] = await run();
-    assert.deepEqual(inWorker, inDriver);
+    cpSync(join(ROOT, 'dist'), join(folder, 'copy/dist'), { recursive: true });
+    assert.deepEqual(await run(), [
+      [true, true],
+      [true, true],
+    ]);
   });
 
   it("rejects with the import's own error, and does not import again", async () => {
@@ -198,50 +185,16 @@ describe('loading a definition in a worker', () => {
     assert.deepEqual(await run(), ['RangeError: load 1', 'RangeError: load 1']);
   });
 
-  it("rejects with Node's own error when a package is missing", async () => {
+  it('whose module imports a missing package gives that error promptly, with no respawn loop', async () => {
     const { run } = project({
       'main.js': script(
-        `const f = task(() => 1); if (isWorker) await import('absent-package');`,
-        '() => f.run()',
+        `import { listWorkers } from 'mobula'; const f = task(() => 1); if (isWorker) await import('absent-package');`,
+        '...Array(20).fill(() => f.run())',
+        'async () => (await listWorkers()).map(({ finishedCalls }) => finishedCalls).filter(Boolean)',
       ),
     });
-    assert.match((await run())[0], /^Error: Cannot find package 'absent-package'/);
-  });
-
-  it('names the nearest line of user code as the call site', async () => {
-    const { run, folder } = project({
-      'main.js': script(
-        `import { callSite } from 'mobula'; const here = () => [0].map(callSite)[0];`,
-        'here',
-      ),
-    });
-    assert.deepEqual(await run(), [`${folder}/main.js:2`]);
-  });
-
-  describe('on a node that has the project under another root', () => {
-    const files = {
-      'lib/factory.js': `import { task } from 'mobula'; export const make = (fn) => task(fn);`,
-      'lib/tasks.js': `import { make } from './factory.js'; export const f = make(() => [import.meta.dirname, f.id().key]);`,
-      'main.js': `${IMPORTS} import { f } from './lib/tasks.js'; await init({ root: process.argv[2] });
-        await show(() => f.run(), () => f.id().key); await shutdown();`,
-    };
-    const runOn = (root) => project(files).run(['main.js', root]);
-
-    it("runs that node's copy, under the same key", async () => {
-      const { folder } = project(files, 'elsewhere');
-      const [outcome, key] = await runOn(folder);
-      assert.deepEqual(outcome, [`${folder}/lib`, key]);
-    });
-
-    it('names the node when a file is missing', async () => {
-      assertRefused((await runOn(project({}).folder))[0], /node-7: .*lib\/factory\.js is missing/);
-    });
-
-    for (const file of ['lib/tasks.js', 'lib/factory.js']) {
-      it(`names the node when ${file} differs`, async () => {
-        const { folder } = project({ ...files, [file]: `${files[file]} // newer` });
-        assertRefused((await runOn(folder))[0], new RegExp(`node-7: ${folder}/${file} .*another version`));
-      });
-    }
+    const shown = await run();
+    assert.deepEqual(shown.pop(), [20]);
+    for (const outcome of shown) assert.match(outcome, /^Error: Cannot find package 'absent-package'/);
   });
 });

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import ts from 'typescript';
-import { assertRefused, parseShown, repository, useProjects } from './project.js';
-import { IMPORTS } from './scripts.js';
+import { useProjects } from '../support/project.js';
+import { ROOT } from '../support/run-node.js';
+import { assertRefused, IMPORTS } from './scripts.js';
 
-const TSX = join(repository, 'node_modules/tsx/dist/cli.mjs');
-const MOCHA = join(repository, 'node_modules/mocha/bin/mocha.js');
-const VITEST = join(repository, 'node_modules/vitest/vitest.mjs');
+const TSX = join(ROOT, 'node_modules/tsx/dist/cli.mjs');
+const MOCHA = join(ROOT, 'node_modules/mocha/bin/mocha.js');
+const VITEST = join(ROOT, 'node_modules/vitest/vitest.mjs');
 
 const TASKS_TS = `import { isWorker, task } from 'mobula';
 
@@ -46,7 +45,7 @@ it('calls tasks', async () => {
 `;
 
 describe('definitions under each runner', () => {
-  const project = useProjects({ standIn: false });
+  const project = useProjects();
   const typed = { 'tasks.ts': TASKS_TS, 'main.ts': mainTs('./tasks.js') };
   const plain = { 'tasks.js': TASKS_JS, 'main.js': mainJs };
   const fromTyped = [15, 'tasks.ts:8', true];
@@ -120,14 +119,10 @@ describe('definitions under each runner', () => {
   });
 
   it('load under --watch', async () => {
-    const options = { cwd: project(plain).folder, stdio: ['ignore', 'pipe', 'inherit'], timeout: 50_000 };
-    const watcher = spawn(process.execPath, ['--watch', 'main.js'], options);
-    const exited = once(watcher, 'exit');
-    let output = '';
-    for await (const chunk of watcher.stdout) if (/(Completed|Failed) running/.test((output += chunk))) break;
-    watcher.kill();
-    await exited;
-    assert.deepEqual(parseShown(output), fromPlain);
+    const watcher = project(plain).start(['--watch', 'main.js']);
+    assert.deepEqual(await watcher.firstShown(), fromPlain);
+    watcher.child.kill();
+    await watcher.ended;
   });
 
   function assertOnlyTheModuleLoads([imported, own, inner]) {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { assertRefused, useProjects } from './project.js';
-import { IMPORTS, REQUIRES, script } from './scripts.js';
+import { useProjects } from '../support/project.js';
+import { assertRefused, IMPORTS, REQUIRES, script } from './scripts.js';
 
 describe('a definition that a worker cannot reach', () => {
-  const project = useProjects({ standIn: true });
+  const project = useProjects();
   const outcomeOf = async (main, options) =>
     (await project({ 'main.js': main }).run(['main.js'], options))[0];
 
@@ -11,7 +11,7 @@ describe('a definition that a worker cannot reach', () => {
     const { run } = project({
       'main.js': script(
         'const f = await new Promise((done) => setImmediate(() => done(task(function late() { return 1; }))));',
-        '() => f.id(), () => f.fn()',
+        '() => f.run(), () => f.fn()',
       ),
     });
     const [refusal, value] = await run();
@@ -20,17 +20,17 @@ describe('a definition that a worker cannot reach', () => {
   });
 
   it('is refused when a running task makes it', async () => {
-    const main = script('const f = task(() => task(() => 1).id());', '() => f.run()');
+    const main = script('const f = task(() => task(() => 1).run());', '() => f.run()');
     assertRefused(await outcomeOf(main), /inside a function/);
   });
 
   it('is refused below init(), with both lines', async () => {
-    const main = `${IMPORTS}\nawait init();\nconst f = task(() => 1); await show(() => f.run()); await shutdown();`;
+    const main = `${IMPORTS}\nawait init({ cpus: 1 });\nconst f = task(() => 1); await show(() => f.run()); await shutdown();`;
     assertRefused(await outcomeOf(main), /main\.js:3 .* starts at \S+main\.js:2/, /above init\(\)/);
   });
 
   it('is refused in a function that only the main module runs', async () => {
-    const main = `${IMPORTS} async function main() { const f = task(() => 1); await init(); await show(() => f.run()); await shutdown(); }
+    const main = `${IMPORTS} async function main() { const f = task(() => 1); await init({ cpus: 1 }); await show(() => f.run()); await shutdown(); }
       if (process.argv[1] === import.meta.filename) await main();`;
     assertRefused(await outcomeOf(main), /runs only in the driver/);
   });
@@ -57,7 +57,7 @@ describe('a definition that a worker cannot reach', () => {
   });
 
   it('is refused in a node:test file, whose tests a worker would run', async () => {
-    const main = `${IMPORTS} import { test } from 'node:test'; const f = task(() => 1);\ntest('t', () => show(() => f.id()));`;
+    const main = `${IMPORTS} import { test } from 'node:test'; const f = task(() => 1);\ntest('t', () => init().then(() => show(() => f.run())));`;
     assertRefused(await outcomeOf(main), /test file/);
   });
 
@@ -107,16 +107,17 @@ describe('a definition that a worker cannot reach', () => {
     'a factory called from another branch':
       'const make = (x) => task(() => x); const f = isWorker ? make("wrong") : make("right");',
   };
-  for (const [what, definition] of Object.entries(lookalikes)) {
-    for (const [flags, file] of [
-      [[], 'main.js'],
-      [['--import', 'tsx'], 'main.ts'],
-    ]) {
-      it(`is never mistaken for ${what} in ${file}`, async () => {
-        const { run } = project({ [file]: script(definition, '() => f.run()') });
-        assertRefused((await run([...flags, file]))[0], /not the same in a worker/);
-      });
-    }
+  for (const [flags, file] of [
+    [[], 'main.js'],
+    [['--import', 'tsx'], 'main.ts'],
+  ]) {
+    it(`is never mistaken, in ${file}, for ${Object.keys(lookalikes).join(', or ')}`, async () => {
+      const blocks = Object.values(lookalikes).map((definition) => `{ ${definition} all.push(f); }`);
+      const main = script(`const all = [];\n${blocks.join('\n')}`, '...all.map((f) => () => f.run())');
+      const outcomes = await project({ [file]: main }).run([...flags, file]);
+      assert.equal(outcomes.length, blocks.length);
+      for (const outcome of outcomes) assertRefused(outcome, /not the same in a worker/);
+    });
   }
 
   it('does not shift the definitions after it', async () => {
