@@ -1,7 +1,7 @@
 // Starts and ends a driver's runtime: the segment, and the node process that lives as long as the driver does.
 import type { ChildProcess } from 'node:child_process';
 import { RuntimeStateError } from '../common/errors.js';
-import { within } from '../common/timers.js';
+import { nowMs, sleepBlocking, within } from '../common/timers.js';
 import { endLoad, isWorker, workerLaunch } from '../definitions/index.js';
 import { Client } from '../protocol/client.js';
 import { uniqueKey } from '../protocol/specs.js';
@@ -19,26 +19,32 @@ export async function init(options: InitOptions = {}): Promise<void> {
   if (parked) return parked;
   if (isWorker)
     throw new RuntimeStateError('init() was called inside a task or actor, which already has a runtime.');
-  if (shared.session ? !shared.session.store.ended : shared.change) {
+  await inTurn(async () => {
+    if (shared.session?.store.ended) await stop();
+    if (!shared.session) return start(options);
     throw new RuntimeStateError(
       'The runtime is already running. Call `await shutdown()` before a second init().',
     );
-  }
-  await changing(start(options));
+  });
 }
 
 /** Ends all workers and frees the store. Pending work rejects. It is optional, and harmless if nothing is running. */
 export async function shutdown(): Promise<void> {
   if (isWorker)
     throw new RuntimeStateError('shutdown() was called inside a task or actor. Only the driver may.');
-  if (shared.change) await shared.change.catch(() => {});
-  const shutDown = shared.session?.shutDown;
-  shared.session = undefined;
-  if (shutDown) await changing(shutDown());
+  await inTurn(stop);
 }
 
-function changing(change: Promise<void>): Promise<void> {
-  return (shared.change = change.finally(() => (shared.change = undefined)));
+function inTurn(change: () => Promise<void>): Promise<void> {
+  const turn = Promise.resolve(shared.lastChange).then(change);
+  shared.lastChange = turn.catch(() => {});
+  return turn;
+}
+
+async function stop(): Promise<void> {
+  const { session } = shared;
+  shared.session = undefined;
+  await session?.shutDown?.();
 }
 
 async function start(options: InitOptions): Promise<void> {
@@ -48,7 +54,7 @@ async function start(options: InitOptions): Promise<void> {
   const stopNode = spawnNode(client.store, config.cluster !== undefined);
   try {
     const session = new Session(client, await client.request('start', config, job), job.id);
-    const beforeExit = exitWhenQuiet(client);
+    const beforeExit = awaitUnfinishedCalls(client);
     process.on('beforeExit', beforeExit);
     session.shutDown = () => {
       process.off('beforeExit', beforeExit);
@@ -85,6 +91,8 @@ function spawnNode(store: Store, usesNetwork: boolean): () => Promise<void> {
     node.on('error', (error) => onEnd(`could not start (${error.message})`));
     node.on('exit', (code, signal) => onEnd(signal ? `was killed by ${signal}` : `exited with code ${code}`));
   });
+  const onExit = (): void => endAndWait(node);
+  node.on('spawn', () => process.on('exit', onExit)).on('exit', () => process.off('exit', onExit));
   node.unref();
   (node.stdin as ChildProcess['stdin'] & { unref(): void })?.unref();
 
@@ -98,11 +106,20 @@ function spawnNode(store: Store, usesNetwork: boolean): () => Promise<void> {
   };
 }
 
-/** When the script has nothing left to do, waits for the calls that can still run, and then shuts down. */
-function exitWhenQuiet(client: Client): () => void {
+/** For a driver that exits without `shutdown`, so that no process and no output comes after it. */
+function endAndWait(node: ChildProcess): void {
+  const { readFileSync } = process.getBuiltinModule('node:fs');
+  const hasExited = (): boolean => /\) Z [^)]*$/.test(readFileSync(`/proc/${node.pid}/stat`, 'latin1'));
+  if (!node.kill('SIGTERM')) return;
+  for (const endMs = nowMs() + SHUTDOWN_MS; !hasExited() && nowMs() < endMs;) sleepBlocking(1);
+  addon().endOrphan(node.pid!);
+}
+
+/** When the script has nothing left to do, keeps it alive for the calls that can still run. */
+function awaitUnfinishedCalls(client: Client): () => void {
   let awaitedSubmissions = 0;
   return () => {
-    if (client.store.ended || client.submissions === awaitedSubmissions) return void shutdown();
+    if (client.submissions === awaitedSubmissions) return;
     awaitedSubmissions = client.submissions;
     client.tell('quiesce');
   };

@@ -60,8 +60,8 @@ export class Session {
 
 interface Shared {
   session?: Session;
-  /** Set while `init` or `shutdown` is under way. */
-  change?: Promise<unknown>;
+  /** Calls of `init` and `shutdown` take effect one after another. */
+  lastChange?: Promise<unknown>;
 }
 
 const SHARED = Symbol.for('mobula.session.v1');

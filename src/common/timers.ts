@@ -13,6 +13,8 @@ export function nowNs(): number {
 export const nowMs = (): number => nowNs() / 1e6;
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+export const sleepBlocking = (ms: number): void =>
+  void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 export const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /** The promise's value, or undefined if that takes longer. */

@@ -55,7 +55,7 @@ export function define(value: Function, name: string = value.name): Definition {
     id() {
       if (registration) return (id ??= describe(registration, made));
       throw definitionError(
-        { name: name || (caller ? nameFromSource(caller) : 'anonymous'), site: siteOf(caller) },
+        { name: name || (caller ? nameFromSource([caller]) : 'anonymous'), site: siteOf(caller) },
         whyUnreachable(caller),
       );
     },
@@ -82,7 +82,7 @@ function register(stack: Frame[], made: Made): Registration | undefined {
 function describe({ module, place, ordinal, afterStart }: Registration, made: Made): DefinitionId {
   const site = siteOf(place.frames[0]);
   const body = place.frames.at(-1)!;
-  const name = made.name || nameFromSource(body);
+  const name = made.name || nameFromSource(place.frames);
   const source = state.sources.get(pathOf(body))!;
   if (source.isTestFile) throw definitionError({ name, site }, inTestFile(pathOf(body)));
 

@@ -1,5 +1,5 @@
 // Names a function or class that has no name of its own, by what its definition is assigned to in the source.
-import { originOf, type Frame } from './stack.js';
+import { originOf, type Frame, type Position } from './stack.js';
 
 const { readFileSync } = process.getBuiltinModule('node:fs');
 const { basename } = process.getBuiltinModule('node:path');
@@ -11,13 +11,18 @@ const CALLEE = String.raw`\s*(?:await\s+)?[\p{ID_Continue}$.]*(?:<[^=;]*>)?\(?$`
 const VARIABLE = new RegExp(String.raw`\b(?:const|let|var)\s+${NAME}\s*(?::(?:[^=;]|=>)+)?=${CALLEE}`, 'u');
 const PROPERTY = new RegExp(String.raw`(?:[.,]\s*${NAME}\s*=|[{,]\s*${NAME}\s*:)${CALLEE}`, 'u');
 
-/** `frame` is the call in the module's body. A definition that is assigned to nothing is known by its line. */
-export function nameFromSource(frame: Frame): string {
-  const { path, line, column } = originOf(frame);
+/** The outermost assignment counts, so a factory's products differ. What is assigned to nothing is known by its line. */
+export function nameFromSource(innermostFirst: Frame[]): string {
+  const positions = innermostFirst.map(originOf);
+  const assigned = positions.map(assignedAt).findLast(Boolean);
+  return assigned ?? `<${basename(positions[0].path)}:${positions[0].line}>`;
+}
+
+function assignedAt({ path, line, column }: Position): string | undefined {
   const [above = '', own = ''] = [line - 2, line - 1].map((index) => linesOf(path)[index]);
   const before = `${above}\n${own.slice(0, column - 1)}`.slice(-LOOK_BACK_CHARS);
-  const [, assigned, key] = VARIABLE.exec(before) ?? PROPERTY.exec(before) ?? [];
-  return assigned ?? key ?? `<${basename(path)}:${line}>`;
+  const [, name, key] = VARIABLE.exec(before) ?? PROPERTY.exec(before) ?? [];
+  return name ?? key;
 }
 
 /** A file's definitions tend to be named one after another, and a bundle may be large. */

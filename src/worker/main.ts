@@ -5,6 +5,7 @@ import { adoptArgv } from '../definitions/index.js';
 import { Client } from '../protocol/client.js';
 import { addon } from '../store/native.js';
 import { Executor } from './executor.js';
+import { unbufferOutput } from './output.js';
 
 addon().dieWithParent();
 if (process.ppid !== Number(process.argv[2])) process.exit(1);
@@ -12,6 +13,7 @@ if (process.ppid !== Number(process.argv[2])) process.exit(1);
 addon().adoptOrphans();
 addon().leadProcessGroup();
 addon().keepHeapWarm();
+unbufferOutput();
 
 const client = new Client(3);
 registerHandles(client.store);

@@ -42,7 +42,7 @@ describe('a definition that a worker cannot reach', () => {
     'node -e, as an ES module': [['--input-type=module', '-e', moduleProgram]],
     'standard input': [[], { input: program }],
     'standard input, as an ES module': [['--input-type=module'], { input: moduleProgram }],
-    'the REPL': [['-i'], { input: `${program}\n` }],
+    'the REPL': [['-i'], { input: `${program.slice(0, -1)}.then(process.exit)\n`, endsInput: false }],
   };
   for (const [where, command] of Object.entries(fileless)) {
     it(`is refused in ${where}`, async () => {

@@ -103,13 +103,23 @@ describe('a script', () => {
          await cancel(cancelled, { force: true });
          const victim = Fragile.remote();
          await ready(victim);
-         echo.remote(victim.hang.remote());
+         victim.hang.remote();
          await kill(victim);
          await echo.run(), await echo.run();
          hang.remote();
          await shutdown();`,
       );
       assert.equal(stderr, '');
+    });
+
+    it('prints them before it has exited, by process.exit() too', async () => {
+      const main = script(
+        FAILING,
+        `await wait([(globalThis.kept = fail.remote('unread'))]);
+         process.on('exit', () => console.error('last'));
+         process.exit();`,
+      );
+      assert.match((await project({ 'main.js': main }).start().ended).stderr, /unread.*last\n$/s);
     });
 
     it('dies of one that it awaits, with a stack that points into the TypeScript source', async () => {

@@ -57,12 +57,12 @@ function writeFiles(folder, files) {
 }
 
 /** `ended` waits for all that share the program's output, so also for its node and workers. */
-function startNode(args, { env, input = '', ...options }) {
+function startNode(args, { env, input = '', endsInput = true, ...options }) {
   const settings = { env: { ...process.env, ...env }, timeout: DEADLINE_MS, ...options };
   const child = spawn(process.execPath, args, settings);
   const output = { stdout: '', stderr: '' };
   for (const name in output) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
-  child.stdin.end(input);
+  child.stdin[endsInput ? 'end' : 'write'](input);
   const shown = () =>
     [...output.stdout.matchAll(/SHOWN (\[.*\])$/gm)].flatMap(([, json]) => JSON.parse(json));
   return {
