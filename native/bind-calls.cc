@@ -170,6 +170,8 @@ void defineWorking(Methods& methods) {
   methods.define("rebase", [](Attachment& self, Client& client, uint64_t requestBytes, bool always) {
     return watchdogOf(self, client).rebase(requestBytes, always);
   });
+  methods.define("excuseMemory",
+                 [](Attachment& self, Client& client, bool isExcused) { watchdogOf(self, client).excuse(isExcused); });
   methods.define("checkMemory", [](Attachment& self, Client& client) { watchdogOf(self, client).check(); });
 }
 

@@ -42,6 +42,12 @@ uint64_t nowNs() {
   return uint64_t(now.tv_sec) * 1'000'000'000 + uint64_t(now.tv_nsec);
 }
 
+void awaitProcessorTime(uint64_t durationNs) {
+  const timespec duration = {time_t(durationNs / 1'000'000'000), long(durationNs % 1'000'000'000)};
+  // Some sandboxes cannot sleep on that clock.
+  if (clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &duration, nullptr) != 0) nanosleep(&duration, nullptr);
+}
+
 uint64_t pageBytes() {
   static const auto bytes = uint64_t(sysconf(_SC_PAGESIZE));
   return bytes;

@@ -10,6 +10,8 @@
 namespace mobula::os {
 
 uint64_t nowNs();
+/** Sleeps until this process has run for so much longer, in any of its threads. */
+void awaitProcessorTime(uint64_t durationNs);
 uint64_t pageBytes();
 int32_t processId();
 unsigned usableCores();

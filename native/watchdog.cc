@@ -6,19 +6,21 @@
 namespace mobula {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr uint64_t kMegabyte = 1 << 20;
-constexpr auto kPollInterval = 3ms, kDozeInterval = 1000ms;
-constexpr int kQuietPollsBeforeDozing = 20;
+constexpr uint64_t kPollIntervalNs = 1'000'000;
 /** No call can take much memory in less time than this. */
 constexpr uint64_t kRebaseCheckIntervalNs = 500'000;
+/** Less growth than this is not worth an interrupt. */
+constexpr uint64_t kGrowthBytes = kMegabyte;
 
-/** Eighths of the promised slack: what earlier calls may have left, where a call is guilty, and where it is suspect. */
-constexpr uint64_t kLeftOver = 3, kGuilty = 6, kSuspect = 7;
+/**
+ * Sixteenths of the promised slack. The gap from `LeftOver` to `Guilty` covers what a collection cannot return, and the
+ * gap from `Suspect` to the whole covers what a call can take between two looks.
+ */
+enum class Share : uint64_t { LeftOver = 5, Step = 8, Guilty = 10, Suspect = 13 };
 
-uint64_t slackBytes(uint64_t requestBytes, uint64_t eighths) {
-  return std::max(64 * kMegabyte, requestBytes / 4) / 8 * eighths;
+uint64_t slackBytes(uint64_t requestBytes, Share share) {
+  return std::max(64 * kMegabyte, requestBytes / 4) / 16 * uint64_t(share);
 }
 
 template <typename Function>
@@ -28,42 +30,44 @@ Function* v8Function(const char* mangledName) {
   return reinterpret_cast<Function*>(address);
 }
 
+/** V8's handler of a full heap is given no data of ours. */
+Watchdog* heapWatcher;
+
 }  // namespace
 
 /** Node-API cannot interrupt JavaScript. These V8 functions take only pointers, and are the same in every Node. */
 struct Watchdog::Engine {
   using Interrupt = void(void* isolate, void* data);
-  using NearHeapLimit = size_t(void* data, size_t limitBytes, size_t initialLimitBytes);
+  using HeapFull = void(const char* location, const void* details);
 
   void* isolate = v8Function<void*()>("_ZN2v87Isolate10GetCurrentEv")();
   void (*requestInterrupt)(void*, Interrupt*, void*) =
       v8Function<void(void*, Interrupt*, void*)>("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
   void (*collectAll)(void*) = v8Function<void(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
-  void (*onNearHeapLimit)(void*, NearHeapLimit*, void*) =
-      v8Function<void(void*, NearHeapLimit*, void*)>("_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
+  void (*onHeapFull)(void*, HeapFull*) =
+      v8Function<void(void*, HeapFull*)>("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
 };
 
 Watchdog::Watchdog(Process& self) : self_(self), engine_(*new Engine) {
-  const auto onHeapFull = [](void* data, size_t limitBytes, size_t) -> size_t {
-    auto& watchdog = *static_cast<Watchdog*>(data);
-    // V8 also calls this before any collection of all available garbage, with the heap far from full.
-    if (os::privateBytes() < limitBytes / 4 * 3 || watchdog.isCollecting_) return limitBytes;
-    watchdog.convict(Verdict::Heap, watchdog.aboveBaseline(os::privateBytes()));
-  };
-  engine_.onNearHeapLimit(engine_.isolate, onHeapFull, this);
+  heapWatcher = this;
+  engine_.onHeapFull(engine_.isolate, [](const char*, const void*) {
+    heapWatcher->convict(Verdict::Heap, heapWatcher->call_, heapWatcher->aboveBaseline(os::privateBytes()));
+  });
 }
 
 void Watchdog::arm(Id call, uint64_t requestBytes, uint64_t deadlineNs) {
-  // The thread may see these one at a time: a limit that outlasts its call by a moment names that call.
-  deadlineNs_.store(deadlineNs, std::memory_order_relaxed);
-  requestBytes_.store(requestBytes, std::memory_order_relaxed);
-  if (!call) return;
-  call_.store(call, std::memory_order_release);
-  armings_++;
-  std::call_once(started_, [this] { std::thread([this] { watch(); }).detach(); });
-  if (!dozing_) return;
+  // In this order, so that no thread sees one call's deadline beside another's id.
+  deadlineNs_.store(0, std::memory_order_release);
+  if (call) call_.store(call, std::memory_order_release);
+  requestBytes_.store(requestBytes, std::memory_order_release);
+  if (requestBytes) std::call_once(watchesMemory_, [this] { std::thread([this] { watchMemory(); }).detach(); });
+  if (!deadlineNs) return;
+  // Sequentially consistent against the thread's "set the alarm, then read the deadline".
+  deadlineNs_ = deadlineNs;
+  if (deadlineNs >= alarmNs_) return;
+  std::call_once(watchesTime_, [this] { std::thread([this] { watchTime(); }).detach(); });
   const std::lock_guard lock(mutex_);
-  dozing_ = false;
+  alarmNs_ = deadlineNs;
   alarm_.notify_one();
 }
 
@@ -71,68 +75,96 @@ uint64_t Watchdog::rebase(uint64_t requestBytes, bool always) {
   const uint64_t nowNs = os::nowNs();
   if (!always && nowNs - lastRebaseCheckNs_ < kRebaseCheckIntervalNs) return baselineBytes_;
   lastRebaseCheckNs_ = nowNs;
-  if (always || aboveBaseline(os::privateBytes()) > slackBytes(requestBytes, kLeftOver)) baselineBytes_ = collect();
+  const uint64_t residentBytes = os::privateBytes();
+  const bool hasGrown = always || aboveBaseline(residentBytes) > slackBytes(requestBytes, Share::LeftOver);
+  baselineBytes_ = hasGrown ? collect() : std::min<uint64_t>(baselineBytes_, residentBytes);
   return baselineBytes_;
 }
 
 void Watchdog::check() {
-  const uint64_t requestBytes = requestBytes_;
-  if (!requestBytes || aboveBaseline(os::privateBytes()) <= requestBytes + slackBytes(requestBytes, kSuspect)) return;
+  const uint64_t requestBytes = enforcedBytes();
+  if (!requestBytes) return;
+  if (aboveBaseline(os::privateBytes()) <= requestBytes + slackBytes(requestBytes, Share::Suspect)) return;
   const uint64_t liveBytes = aboveBaseline(collect());
-  if (liveBytes > requestBytes + slackBytes(requestBytes, kGuilty)) convict(Verdict::Memory, liveBytes);
+  if (liveBytes > requestBytes + slackBytes(requestBytes, Share::Guilty)) convict(Verdict::Memory, call_, liveBytes);
 }
 
-void Watchdog::watch() {
-  uint64_t lastArmings = 0, lastResidentBytes = 0;
-  for (int quietPolls = 0;;) {
-    const uint64_t armings = armings_, requestBytes = requestBytes_, deadlineNs = deadlineNs_;
-    if (deadlineNs && os::nowNs() > deadlineNs && armings == armings_ && deadlineNs == deadlineNs_) {
-      convict(Verdict::Timeout, 0);
-    }
-    const uint64_t residentBytes = requestBytes ? os::privateBytes() : 0;
-    if (requestBytes) inspectMemory(requestBytes, residentBytes);
+void Watchdog::excuse(bool isExcused) {
+  stepStartBytes_ = 0;
+  isExcused_ = isExcused;
+}
 
-    const bool isQuiet = armings == lastArmings && !deadlineNs && !(requestBytes && peek(self_.running)) &&
-                         residentBytes < lastResidentBytes + kMegabyte;
-    quietPolls = isQuiet ? std::min(quietPolls + 1, kQuietPollsBeforeDozing) : 0;
-    lastArmings = armings;
-    lastResidentBytes = residentBytes;
-    std::unique_lock lock(mutex_);
-    dozing_ = quietPolls == kQuietPollsBeforeDozing;
-    if (dozing_ && armings == armings_) alarm_.wait_for(lock, kDozeInterval);
-    else alarm_.wait_for(lock, kPollInterval);
+void Watchdog::watchTime() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    alarmNs_ = UINT64_MAX;
+    const uint64_t deadlineNs = deadlineNs_, nowNs = os::nowNs();
+    const Id call = call_;
+    if (!deadlineNs) {
+      alarm_.wait(lock);
+    } else if (nowNs < deadlineNs) {
+      alarmNs_ = deadlineNs;
+      alarm_.wait_for(lock, std::chrono::nanoseconds(deadlineNs - nowNs));
+    } else if (deadlineNs == deadlineNs_) {
+      convict(Verdict::Timeout, call, 0);
+    }
   }
 }
 
-void Watchdog::inspectMemory(uint64_t requestBytes, uint64_t residentBytes) {
-  // What one uninterruptible step takes, such as filling one buffer, cannot be garbage yet.
-  if (const uint64_t askedAtBytes = interruptAskedAtBytes_) {
-    const uint64_t limitBytes = std::max<uint64_t>(askedAtBytes, baselineBytes_) + requestBytes;
-    if (residentBytes > limitBytes + slackBytes(requestBytes, kGuilty) && askedAtBytes == interruptAskedAtBytes_) {
-      convict(Verdict::Memory, aboveBaseline(residentBytes));
-    }
-    return;
+/** Memory cannot grow without processor time, so an idle worker costs nothing, and yet no timer or thread is missed. */
+void Watchdog::watchMemory() {
+  for (;;) {
+    // The kernel looks at that clock only at its ticks, which are too far apart while memory grows.
+    if (inspectMemory()) std::this_thread::sleep_for(std::chrono::nanoseconds(kPollIntervalNs));
+    else os::awaitProcessorTime(kPollIntervalNs);
   }
-  const bool isSuspect = aboveBaseline(residentBytes) > requestBytes + slackBytes(requestBytes, kSuspect);
-  interruptServedAtBytes_ = std::min<uint64_t>(interruptServedAtBytes_, residentBytes);
-  if (!isSuspect && residentBytes < interruptServedAtBytes_ + 2 * kMegabyte) return;
+}
 
-  interruptAskedAtBytes_ = residentBytes;
-  const auto onInterrupt = [](void*, void* data) {
-    auto& watchdog = *static_cast<Watchdog*>(data);
-    watchdog.check();
-    watchdog.interruptServedAtBytes_ = os::privateBytes();
-    watchdog.interruptAskedAtBytes_ = 0;
-  };
-  engine_.requestInterrupt(engine_.isolate, onInterrupt, this);
+/** Returns whether it has just asked for an interrupt. */
+bool Watchdog::inspectMemory() {
+  const uint64_t requestBytes = enforcedBytes();
+  if (!requestBytes) return false;
+  const uint64_t residentBytes = os::privateBytes();
+  if (isInterruptDue_) {
+    judgeStep(residentBytes);
+    return false;
+  }
+  const bool isSuspect = aboveBaseline(residentBytes) > requestBytes + slackBytes(requestBytes, Share::Suspect);
+  calmBytes_ = std::min<uint64_t>(calmBytes_, residentBytes);
+  if (!isSuspect && residentBytes < calmBytes_ + kGrowthBytes) return false;
+
+  stepStartBytes_ = residentBytes;
+  isInterruptDue_ = true;
+  engine_.requestInterrupt(
+      engine_.isolate, [](void*, void* watchdog) { static_cast<Watchdog*>(watchdog)->serveInterrupt(); }, this);
   // An interrupt is served only while JavaScript runs.
   ringer_.ring(self_.doorbell);
+  return true;
 }
 
+void Watchdog::serveInterrupt() {
+  judgeStep(os::privateBytes());
+  stepStartBytes_ = 0;
+  check();
+  calmBytes_ = os::privateBytes();
+  isInterruptDue_ = false;
+}
+
+/** What one uninterruptible step takes, such as filling one buffer, cannot be garbage yet. */
+void Watchdog::judgeStep(uint64_t residentBytes) {
+  const uint64_t startBytes = stepStartBytes_, requestBytes = enforcedBytes();
+  if (!startBytes || !requestBytes) return;
+  if (residentBytes > std::max<uint64_t>(startBytes, baselineBytes_) + requestBytes + slackBytes(requestBytes, Share::Step)) {
+    convict(Verdict::Memory, call_, aboveBaseline(residentBytes));
+  }
+}
+
+uint64_t Watchdog::enforcedBytes() const { return isExcused_ ? 0 : requestBytes_.load(); }
+
 uint64_t Watchdog::collect() {
-  isCollecting_ = true;
+  // Compaction takes new pages before it frees the old.
+  stepStartBytes_ = 0;
   engine_.collectAll(engine_.isolate);
-  isCollecting_ = false;
   os::trimHeap();
   return os::privateBytes();
 }
@@ -141,9 +173,9 @@ uint64_t Watchdog::aboveBaseline(uint64_t residentBytes) const {
   return residentBytes - std::min<uint64_t>(residentBytes, baselineBytes_);
 }
 
-void Watchdog::convict(Verdict verdict, uint64_t observedBytes) {
+void Watchdog::convict(Verdict verdict, Id call, uint64_t observedBytes) {
   poke(self_.observedBytes, observedBytes);
-  poke(self_.verdictCall, call_);
+  poke(self_.verdictCall, call);
   poke(self_.verdict, verdict);
   os::killSelf();
 }

@@ -1,4 +1,4 @@
-// A thread in each limited worker that watches memory and time from outside the event loop, and kills the worker.
+// Threads in each limited worker that watch memory and time from outside the event loop, and kill the worker.
 //
 // Resident memory counts garbage, so it only raises suspicion. The verdict comes from an interrupt on the main thread,
 // which collects, returns free pages and measures again, in the middle of a synchronous call if need be.
@@ -23,30 +23,40 @@ class Watchdog {
   uint64_t rebase(uint64_t requestBytes, bool always);
   /** Passes a verdict now if the memory in use calls for one. */
   void check();
+  /** While the runtime works on a large value, what it takes for that is not the call's. */
+  void excuse(bool isExcused);
 
  private:
   struct Engine;
 
-  void watch();
-  void inspectMemory(uint64_t requestBytes, uint64_t residentBytes);
+  void watchTime();
+  void watchMemory();
+  bool inspectMemory();
+  void serveInterrupt();
+  void judgeStep(uint64_t residentBytes);
+  uint64_t enforcedBytes() const;
   uint64_t collect();
   uint64_t aboveBaseline(uint64_t residentBytes) const;
-  [[noreturn]] void convict(Verdict verdict, uint64_t observedBytes);
+  [[noreturn]] void convict(Verdict verdict, Id call, uint64_t observedBytes);
 
   Process& self_;
   const Engine& engine_;
   os::Ringer ringer_;
   std::atomic<Id> call_ = 0;
-  std::atomic<uint64_t> requestBytes_ = 0, deadlineNs_ = 0, baselineBytes_ = 0, armings_ = 0;
-  /** Resident memory when the interrupt that is outstanding was asked for, or 0. */
-  std::atomic<uint64_t> interruptAskedAtBytes_ = 0;
-  std::atomic<uint64_t> interruptServedAtBytes_ = 0;
-  std::atomic<bool> dozing_ = false;
+  std::atomic<uint64_t> requestBytes_ = 0, baselineBytes_ = 0;
+  std::atomic<bool> isExcused_ = false, isInterruptDue_ = false;
+  /** Resident memory when the main thread was asked for the interrupt that it has not yet begun, or 0. */
+  std::atomic<uint64_t> stepStartBytes_ = 0;
+  /** The least resident memory since the last interrupt. */
+  std::atomic<uint64_t> calmBytes_ = 0;
   uint64_t lastRebaseCheckNs_ = 0;
-  bool isCollecting_ = false;
+
+  std::atomic<uint64_t> deadlineNs_ = 0;
+  /** When the timing thread will next look by itself. */
+  std::atomic<uint64_t> alarmNs_ = UINT64_MAX;
   std::mutex mutex_;
   std::condition_variable alarm_;
-  std::once_flag started_;
+  std::once_flag watchesTime_, watchesMemory_;
 };
 
 }  // namespace mobula

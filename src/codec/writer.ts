@@ -1,5 +1,6 @@
 // Writes primitives and raw bytes to a buffer that grows.
 
+import { Scratch } from '../common/scratch.js';
 import * as F from './format.js';
 import { tooLarge } from './refusal.js';
 import { unitAt, type RawBuffer } from './text.js';
@@ -22,8 +23,7 @@ export class Writer {
   private view: DataView;
   private capacityBytes: number;
   private readonly scratch: Buffer;
-  /** Fresh pages cost more than filling them, so a grown buffer is reused until it is collected. */
-  private grown: WeakRef<Buffer> | undefined;
+  private readonly grown = new Scratch();
   private inlineStrings = 0;
   private pool = '';
   /** -1 until a pool is begun. */
@@ -41,6 +41,7 @@ export class Writer {
     this.pool = '';
     this.poolRoomChars = -1;
     if (this.bytes !== this.scratch) this.moveTo(this.scratch);
+    this.grown.release();
   }
 
   protected finish(): void {
@@ -62,15 +63,9 @@ export class Writer {
 
   private grow(neededBytes: number): void {
     if (neededBytes > F.MAX_STREAM_BYTES) throw tooLarge('2 GB, not counting large typed arrays');
-    let buffer = this.grown?.deref();
-    if (buffer === undefined || buffer.length < neededBytes) {
-      // Pages that are never written cost nothing, while each move copies all that came before.
-      buffer = Buffer.allocUnsafeSlow(
-        Math.min(Math.max(neededBytes * 2, GROWN_MIN_BYTES), F.MAX_STREAM_BYTES),
-      );
-      this.grown = new WeakRef(buffer);
-    }
-    this.moveTo(buffer);
+    // Pages that are never written cost nothing, while each move copies all that came before.
+    const newBytes = Math.min(Math.max(neededBytes * 2, GROWN_MIN_BYTES), F.MAX_STREAM_BYTES);
+    this.moveTo(this.grown.take(neededBytes, newBytes));
   }
 
   protected writeByte(byte: number): void {

@@ -215,6 +215,8 @@ export interface Native {
   /** Counts what is live now as the worker's own, if it may have grown much. Returns those bytes. */
   rebase(requestBytes: number, always: boolean): number;
   checkMemory(): void;
+  /** While excused, no verdict on memory is passed. */
+  excuseMemory(isExcused: boolean): void;
 
   grant(worker: Slot, queue: Id): void;
   /** Whether the lease has ended. If not, the worker will end it and nudge the node. */

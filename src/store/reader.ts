@@ -1,6 +1,7 @@
 // Turns stored objects and claimed calls' arguments back into values.
 import { decode, type Attachments } from '../codec/index.js';
 import { ObjectLostError, SerializationError } from '../common/errors.js';
+import { Scratch } from '../common/scratch.js';
 import { blobOffsetAfter } from './frame.js';
 import { Dependency, formatId, Handle, HandleKind, type Holding } from './handles.js';
 import { Out, Phase, type Id, type Native } from './native.js';
@@ -20,8 +21,7 @@ export class Reader implements Attachments {
   readonly #store: Store;
   readonly #native: Native;
   readonly #buffer: Buffer;
-  /** Fresh pages cost more than filling them, so a large buffer is reused until it is collected. */
-  #largeBuffer: WeakRef<Buffer> | undefined;
+  readonly #largeBuffer = new Scratch();
 
   // The value being decoded.
   #id: Id = 0;
@@ -62,6 +62,7 @@ export class Reader implements Attachments {
       value = this.#decode(id, bytes, streamBytes, false);
     } finally {
       if (pin !== 0) this.#native.release(pin);
+      this.#largeBuffer.release();
     }
     if (phase === Phase.Error) throw value;
     return value;
@@ -115,11 +116,7 @@ export class Reader implements Attachments {
   }
 
   #copyStream(id: Id, streamBytes: number): Buffer {
-    let buffer = this.#largeBuffer?.deref();
-    if (!buffer || buffer.length < streamBytes) {
-      buffer = Buffer.allocUnsafeSlow(Math.ceil(streamBytes * 1.25));
-      this.#largeBuffer = new WeakRef(buffer);
-    }
+    const buffer = this.#largeBuffer.take(streamBytes, Math.ceil(streamBytes * 1.25));
     this.#native.copy(id, 0, buffer.subarray(0, streamBytes));
     return buffer;
   }

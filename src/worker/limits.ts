@@ -1,4 +1,5 @@
 // Applies a lease's memory request and store quota, and each call's time limit. The native watchdog enforces them.
+import { Scratch } from '../common/scratch.js';
 import { MB } from '../common/sizes.js';
 import { nowNs } from '../common/timers.js';
 import type { WorkSpec } from '../protocol/specs.js';
@@ -32,6 +33,7 @@ export class Limits {
   adopt({ resources, enforceMemory }: WorkSpec): void {
     this.#requestBytes = enforceMemory ? (resources.memory ?? 0) : 0;
     this.#quotaBytes = resources.objectStoreMemory ?? 0;
+    Scratch.excuse = this.#requestBytes > 0 ? (isInUse) => this.#native.excuseMemory(isInUse) : undefined;
   }
 
   /** What a module takes when it is imported is the worker's own. */
@@ -51,7 +53,7 @@ export class Limits {
       this.#timed.add(call);
     }
     if (!this.#isActor) this.#beginLimits(call.id, call.deadlineNs);
-    else if (this.#requestBytes > 0 || call.timeoutMs > 0) this.#armActor(call);
+    else if (call.timeoutMs > 0) this.#armActor();
   }
 
   /** While the result is still live. */
@@ -62,7 +64,7 @@ export class Limits {
 
   end(call: Call): void {
     const wasTimed = call.timeoutMs > 0 && this.#timed.delete(call);
-    if (this.#isActor) return wasTimed ? this.#armActor(undefined) : undefined;
+    if (this.#isActor) return wasTimed ? this.#armActor() : undefined;
     if (this.#requestBytes > 0 || wasTimed) this.#native.arm(0, 0, 0);
   }
 
@@ -81,9 +83,9 @@ export class Limits {
     if (this.#requestBytes > 0 || deadlineNs > 0) this.#native.arm(id, this.#requestBytes, deadlineNs);
   }
 
-  #armActor(latest: Call | undefined): void {
+  #armActor(): void {
     let first: Call | undefined;
     for (const call of this.#timed) if (!first || call.deadlineNs < first.deadlineNs) first = call;
-    this.#native.arm((first ?? latest)?.id ?? 0, this.#requestBytes, first?.deadlineNs ?? 0);
+    this.#native.arm(first?.id ?? 0, this.#requestBytes, first?.deadlineNs ?? 0);
   }
 }
