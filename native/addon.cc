@@ -70,7 +70,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   define("pageFaultCount", [](Info info) { return toJs(info.Env(), os::pageFaultCount()); });
   define("isUnwritten", [](Info info) {
     auto buffer = info[0].As<Napi::ArrayBuffer>();
-    return toJs(info.Env(), os::isUnwritten(static_cast<std::byte*>(buffer.Data()), buffer.ByteLength()));
+    return toJs(info.Env(), os::writtenBytes(static_cast<std::byte*>(buffer.Data()), buffer.ByteLength()) == 0);
   });
   return exports;
 }

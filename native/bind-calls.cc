@@ -88,7 +88,7 @@ uint32_t spin(Attachment& self, Client& client, bool forCalls, uint32_t duration
 }
 
 Watchdog& watchdogOf(Attachment& self, Client& client) {
-  if (!self.watchdog) self.watchdog = new Watchdog(client.member.self);
+  if (!self.watchdog) self.watchdog = new Watchdog(self.env, client.member.self);
   return *self.watchdog;
 }
 

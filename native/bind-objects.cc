@@ -20,6 +20,7 @@ struct View {
 void releaseView(napi_env, void*, void* hint) {
   const std::unique_ptr<View> view(static_cast<View*>(hint));
   os::unmap(view->pages, view->sizeBytes);
+  if (Watchdog* watchdog = view->attachment->watchdog) watchdog->views.remove(view->pages);
   viewCount--;
   if (Client* client = view->attachment->client.get()) {
     const Member::Operation operation(client->member);
@@ -48,6 +49,7 @@ Napi::Value makeView(Attachment& self, Client& client, Id id, uint64_t offset, u
   NAPI_THROW_IF_FAILED(
       self.env, napi_create_external_arraybuffer(self.env, pages + leadBytes, sizeBytes, releaseView, view, &buffer),
       {});
+  if (self.watchdog) self.watchdog->views.add(pages, view->sizeBytes, buffer);
   return {self.env, buffer};
 }
 

@@ -124,19 +124,20 @@ uint64_t pageFaultCount() {
   return uint64_t(usage.ru_minflt + usage.ru_majflt);
 }
 
-bool isUnwritten(const std::byte* address, uint64_t sizeBytes) {
+uint64_t writtenBytes(const std::byte* address, uint64_t sizeBytes) {
   constexpr uint64_t kPresent = 1ULL << 63, kSwapped = 1ULL << 62, kFileBacked = 1ULL << 61;
   static const int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
   const auto start = reinterpret_cast<uintptr_t>(address);
   const uint64_t end = (start + sizeBytes + pageBytes() - 1) / pageBytes();
   std::array<uint64_t, 2048> pages;
+  uint64_t copies = 0;
   for (uint64_t page = start / pageBytes(); page < end; page += pages.size()) {
     const size_t count = std::min<uint64_t>(pages.size(), end - page);
-    if (pread(fd, pages.data(), count * 8, off_t(page * 8)) != ssize_t(count * 8)) return false;
+    if (pread(fd, pages.data(), count * 8, off_t(page * 8)) != ssize_t(count * 8)) return sizeBytes;
     const auto isCopy = [](uint64_t flags) { return (flags & (kPresent | kSwapped)) && !(flags & kFileBacked); };
-    if (std::any_of(pages.begin(), pages.begin() + count, isCopy)) return false;
+    copies += uint64_t(std::count_if(pages.begin(), pages.begin() + count, isCopy));
   }
-  return true;
+  return copies * pageBytes();
 }
 
 uint64_t privateBytes() {

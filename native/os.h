@@ -31,8 +31,8 @@ void punchPages(int fd, uint64_t from, uint64_t to);
 void writeAt(int fd, uint64_t offset, std::span<const std::byte> bytes);
 
 uint64_t pageFaultCount();
-/** Whether no page of a private mapping has been copied. False if the kernel will not say. */
-bool isUnwritten(const std::byte* address, uint64_t sizeBytes);
+/** How much of a private mapping has been copied. All of it, if the kernel will not say. */
+uint64_t writtenBytes(const std::byte* address, uint64_t sizeBytes);
 /** Resident memory that no file or shared segment backs. */
 uint64_t privateBytes();
 /** Has `malloc` keep freed pages for reuse, until `trimHeap`. A new page costs more than filling it does. */

@@ -48,10 +48,10 @@ struct Watchdog::Engine {
       v8Function<void(void*, HeapFull*)>("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
 };
 
-Watchdog::Watchdog(Process& self) : self_(self), engine_(*new Engine) {
+Watchdog::Watchdog(napi_env env, Process& self) : views(env), self_(self), engine_(*new Engine) {
   heapWatcher = this;
   engine_.onHeapFull(engine_.isolate, [](const char*, const void*) {
-    heapWatcher->convict(Verdict::Heap, heapWatcher->call_, heapWatcher->aboveBaseline(os::privateBytes()));
+    heapWatcher->convict(Verdict::Heap, heapWatcher->call_, heapWatcher->aboveBaseline(heapWatcher->measure()));
   });
 }
 
@@ -75,7 +75,7 @@ uint64_t Watchdog::rebase(uint64_t requestBytes, bool always) {
   const uint64_t nowNs = os::nowNs();
   if (!always && nowNs - lastRebaseCheckNs_ < kRebaseCheckIntervalNs) return baselineBytes_;
   lastRebaseCheckNs_ = nowNs;
-  const uint64_t residentBytes = os::privateBytes();
+  const uint64_t residentBytes = measure();
   const bool hasGrown = always || aboveBaseline(residentBytes) > slackBytes(requestBytes, Share::LeftOver);
   baselineBytes_ = hasGrown ? collect() : std::min<uint64_t>(baselineBytes_, residentBytes);
   return baselineBytes_;
@@ -84,7 +84,7 @@ uint64_t Watchdog::rebase(uint64_t requestBytes, bool always) {
 void Watchdog::check() {
   const uint64_t requestBytes = enforcedBytes();
   if (!requestBytes) return;
-  if (aboveBaseline(os::privateBytes()) <= requestBytes + slackBytes(requestBytes, Share::Suspect)) return;
+  if (aboveBaseline(measure()) <= requestBytes + slackBytes(requestBytes, Share::Suspect)) return;
   const uint64_t liveBytes = aboveBaseline(collect());
   if (liveBytes > requestBytes + slackBytes(requestBytes, Share::Guilty)) convict(Verdict::Memory, call_, liveBytes);
 }
@@ -124,7 +124,7 @@ void Watchdog::watchMemory() {
 bool Watchdog::inspectMemory() {
   const uint64_t requestBytes = enforcedBytes();
   if (!requestBytes) return false;
-  const uint64_t residentBytes = os::privateBytes();
+  const uint64_t residentBytes = measure();
   if (isInterruptDue_) {
     judgeStep(residentBytes);
     return false;
@@ -143,10 +143,10 @@ bool Watchdog::inspectMemory() {
 }
 
 void Watchdog::serveInterrupt() {
-  judgeStep(os::privateBytes());
+  judgeStep(measure());
   stepStartBytes_ = 0;
   check();
-  calmBytes_ = os::privateBytes();
+  calmBytes_ = measure();
   isInterruptDue_ = false;
 }
 
@@ -161,12 +161,18 @@ void Watchdog::judgeStep(uint64_t residentBytes) {
 
 uint64_t Watchdog::enforcedBytes() const { return isExcused_ ? 0 : requestBytes_.load(); }
 
+uint64_t Watchdog::measure() const {
+  const uint64_t residentBytes = os::privateBytes();
+  return residentBytes - std::min(residentBytes, views.droppedBytes());
+}
+
 uint64_t Watchdog::collect() {
   // Compaction takes new pages before it frees the old.
   stepStartBytes_ = 0;
   engine_.collectAll(engine_.isolate);
   os::trimHeap();
-  return os::privateBytes();
+  views.findDropped();
+  return measure();
 }
 
 uint64_t Watchdog::aboveBaseline(uint64_t residentBytes) const {

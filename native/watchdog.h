@@ -9,13 +9,14 @@
 #include <thread>
 
 #include "layout.h"
+#include "view-pages.h"
 
 namespace mobula {
 
 class Watchdog {
  public:
   /** On the main thread. It lasts as long as the process. */
-  explicit Watchdog(Process& self);
+  Watchdog(napi_env env, Process& self);
 
   /** Watches from now on. A request of 0 sets no memory limit; a deadline of 0, no time limit. */
   void arm(Id call, uint64_t requestBytes, uint64_t deadlineNs);
@@ -26,6 +27,8 @@ class Watchdog {
   /** While the runtime works on a large value, what it takes for that is not the call's. */
   void excuse(bool isExcused);
 
+  ViewPages views;
+
  private:
   struct Engine;
 
@@ -35,6 +38,7 @@ class Watchdog {
   void serveInterrupt();
   void judgeStep(uint64_t residentBytes);
   uint64_t enforcedBytes() const;
+  uint64_t measure() const;
   uint64_t collect();
   uint64_t aboveBaseline(uint64_t residentBytes) const;
   [[noreturn]] void convict(Verdict verdict, Id call, uint64_t observedBytes);

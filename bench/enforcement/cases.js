@@ -23,7 +23,8 @@ export function drawPlans(role, count, seed, requestsMb = [8, 32, 64, 100, 100, 
   const pick = (items) => items[Math.floor(random() * items.length)];
   return Array.from({ length: count }, (_, index) => {
     const way = WAYS[role][index % WAYS[role].length];
-    const requestMb = pick(requestsMb);
+    // V8 has no string of 512 MB.
+    const requestMb = Math.min(pick(requestsMb), way === 'one huge string' ? 200 : Infinity);
     const slackMb = Math.max(64, requestMb / 4);
     const kind = pick(Object.keys(pieces));
     const plan = { way, kind, requestMb, host: pick(hostsFor(way)), heapMb: pick([0, 0, 4096, SMALL_HEAP_MB]) };

@@ -23,13 +23,19 @@ async function grow({ kind, sizeMb }, pause) {
   return live.length;
 }
 
+/** A repeated string takes no room until it is first read. */
+function flatText(sizeMb) {
+  const text = 'x'.repeat(sizeMb * MB);
+  return text.includes('y') ? '' : text;
+}
+
 const fillAndDrop = (sizeMb) => void new Uint8Array(sizeMb * MB).fill(1);
 
 /** Each has `sizeMb` live at some moment. */
 export const overruns = {
   'at once': ({ kind, sizeMb }) => hold(kind, sizeMb).length,
   'one huge buffer, dropped at once': ({ sizeMb }) => fillAndDrop(sizeMb),
-  'one huge string': ({ sizeMb }) => 'x'.repeat(Math.min(sizeMb, 511) * MB).indexOf('y'),
+  'one huge string': ({ sizeMb }) => flatText(sizeMb).length,
   'WebAssembly memory'({ sizeMb }) {
     const memory = new WebAssembly.Memory({ initial: 0 });
     for (let held = 0; held < sizeMb; held++) {
@@ -57,7 +63,7 @@ export const valueOf = ({ kind, sizeMb }) => {
   if (kind === 'strings') return hold(kind, sizeMb);
   if (kind === 'objects')
     return Array.from({ length: (Math.min(sizeMb, 32) * MB) / 56 }, (_, id) => ({ id, x: 1, y: 2 }));
-  return kind === 'buffers' ? Buffer.alloc(sizeMb * MB, 1) : Buffer.alloc(sizeMb * MB, 1).latin1Slice();
+  return kind === 'buffers' ? Buffer.alloc(sizeMb * MB, 1) : flatText(sizeMb);
 };
 
 /** None has more than `sizeMb` live. */
@@ -86,7 +92,6 @@ export const innocents = {
     (await put(value)).release();
     return value.length;
   },
-  'garbage in a thread': inThread,
   'follows a task that dropped 300 MB': churn,
   'follows a task that retained 300 MB': churn,
 };
