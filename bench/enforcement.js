@@ -6,7 +6,9 @@ import { drawPlans, runPlan, RUNTIME } from './enforcement/cases.js';
 import { measureCost } from './enforcement/cost.js';
 
 const text = (fallback) => ({ type: 'string', default: fallback });
-const { values } = parseArgs({ options: { count: text('200'), seed: text('1'), only: text(''), way: text('') } });
+const { values } = parseArgs({
+  options: { count: text('200'), seed: text('1'), only: text(''), way: text('') },
+});
 
 async function judge(role) {
   const plans = drawPlans(role, Number(values.count), Number(values.seed)).filter(({ way }) =>

@@ -89,7 +89,11 @@ async function idleActors(options) {
 
 const CASES = {
   remote: () => million((index) => echo.remote(index), get),
-  run: () => million((index) => echo.run(index), (promises) => Promise.all(promises)),
+  run: () =>
+    million(
+      (index) => echo.run(index),
+      (promises) => Promise.all(promises),
+    ),
   backlog,
   actors: () => idleActors({}),
   'limited-actors': () => idleActors({ memory: '10MB' }),

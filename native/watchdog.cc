@@ -154,7 +154,8 @@ void Watchdog::serveInterrupt() {
 void Watchdog::judgeStep(uint64_t residentBytes) {
   const uint64_t startBytes = stepStartBytes_, requestBytes = enforcedBytes();
   if (!startBytes || !requestBytes) return;
-  if (residentBytes > std::max<uint64_t>(startBytes, baselineBytes_) + requestBytes + slackBytes(requestBytes, Share::Step)) {
+  if (residentBytes >
+      std::max<uint64_t>(startBytes, baselineBytes_) + requestBytes + slackBytes(requestBytes, Share::Step)) {
     convict(Verdict::Memory, call_, aboveBaseline(residentBytes));
   }
 }

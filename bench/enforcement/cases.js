@@ -27,7 +27,13 @@ export function drawPlans(role, count, seed, requestsMb = [8, 32, 64, 100, 100, 
     const requestMb = Math.min(pick(requestsMb), way === 'one huge string' ? 200 : Infinity);
     const slackMb = Math.max(64, requestMb / 4);
     const kind = pick(Object.keys(pieces));
-    const plan = { way, kind, requestMb, host: pick(hostsFor(way)), heapMb: pick([0, 0, 4096, SMALL_HEAP_MB]) };
+    const plan = {
+      way,
+      kind,
+      requestMb,
+      host: pick(hostsFor(way)),
+      heapMb: pick([0, 0, 4096, SMALL_HEAP_MB]),
+    };
     if (role === 'offender') {
       // A thread that fills its heap ends by itself, with Node's own error.
       if (way === 'in a thread') plan.heapMb = 0;

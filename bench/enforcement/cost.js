@@ -35,6 +35,8 @@ export async function measureCost() {
       rows[kind][name] = `${(heldMs / freeMs).toFixed(2)}x of ${Math.round(freeMs)} ms`;
     }
   }
-  console.log(`Processor time under an enforced request of ${REQUEST_MB} MB, against one that only reserves:`);
+  console.log(
+    `Processor time under an enforced request of ${REQUEST_MB} MB, against one that only reserves:`,
+  );
   console.table(rows);
 }

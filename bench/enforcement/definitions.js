@@ -83,7 +83,8 @@ export const innocents = {
     return sum;
   },
   async 'writes to one stored array after another'({ sizeMb }, [ref]) {
-    for (let round = 0; round < 5; round++) await get(ref).then((array) => void array.fill(2, 0, sizeMb * MB));
+    for (let round = 0; round < 5; round++)
+      await get(ref).then((array) => void array.fill(2, 0, sizeMb * MB));
   },
   'takes a large argument': (plan, value) => churn({ ...plan, sizeMb: 1, garbageMb: 50 }) + value.length,
   'returns a large result': valueOf,

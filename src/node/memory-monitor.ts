@@ -45,7 +45,8 @@ export class MemoryMonitor {
     this.#shortChecks = high ? this.#shortChecks + 1 : 0;
     if (!high) return;
 
-    const all = [...workers.bySlot.values()];
+    // To end one that is starting would look like a failure to start.
+    const all = [...workers.bySlot.values()].filter(({ isReady }) => isReady);
     // With their leases they would go on taking calls.
     for (const worker of all) planner.recall(worker, 'next');
     if (this.#shortChecks % CHECKS_PER_COLLECTION === 1) {

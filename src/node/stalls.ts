@@ -2,6 +2,7 @@
 import { DeadlockError } from '../common/errors.js';
 import { nowMs, sleep, within } from '../common/timers.js';
 import type { Stall } from '../protocol/messages.js';
+import { findWorkerCycle } from '../scheduler/index.js';
 import type { Subject, Wait } from '../scheduler/types.js';
 import { NODE_SLOT, Outcome, Phase, Role, Survey, type Id, type Slot } from '../store/native.js';
 import { Actor } from './actor.js';
@@ -146,15 +147,16 @@ export class Stalls {
     const waits = [...stuck].flatMap(([slot, ids]) => {
       const on = ids.map((id) => this.#placeOf(id));
       const worker = workers.bySlot.get(slot);
-      return worker && on.length > 0 && on.every((place) => place !== undefined)
+      return worker && !this.#takesCalls(worker) && on.length > 0 && on.every((place) => place !== undefined)
         ? [{ worker: worker.id, on }]
         : [];
     });
     if (waits.length === 0) return false;
     planner.plan();
     const deadlock = planner.scheduler.deadlock(waits);
-    if (!deadlock) return false;
     const slotsOf = (ids: number[]): Slot[] => ids.map((id) => workers.all.get(id)!.slot!);
+    if (!deadlock)
+      return this.#breakStandstill(slotsOf(findWorkerCycle(waits)).map((slot) => [slot, stuck.get(slot)!]));
     const labels = (ids: number[]): string =>
       slotsOf(ids)
         .map((slot) => processLabel(this.#node, native.process(slot).pid))
@@ -164,17 +166,29 @@ export class Stalls {
         `nothing else to wake them, for calls that cannot start. Waiting for this: ${labels(deadlock.waiters)}. ` +
         'Lower the requests, run fewer parents at once, or give init() more.',
     );
-    const awaited = slotsOf(deadlock.waiters).flatMap((slot) => stuck.get(slot) ?? []);
     const subject = JSON.stringify(deadlock.subject);
     const isVictim = (id: Id): boolean =>
       [this.#placeOf(id), this.#workOf(id)?.group?.subject].some(
         (place) => JSON.stringify(place) === subject,
       );
-    return awaited.filter(isVictim).filter((id) => this.#fail(id, error)).length > 0;
+    // Once one holder lets go, the others may well finish.
+    const holdersFirst = [
+      ...deadlock.waiters.filter((id) => deadlock.holders.includes(id)),
+      ...deadlock.waiters,
+    ];
+    return slotsOf(holdersFirst).some(
+      (slot) => stuck.get(slot)!.filter((id) => isVictim(id) && this.#fail(id, error)).length > 0,
+    );
+  }
+
+  /** A new call may wake an actor that has room for one. */
+  #takesCalls({ slot, work }: Worker): boolean {
+    const isOpen = work instanceof Actor && work.state === 'alive';
+    return isOpen && this.#node.native.process(slot!).running < work.spec.maxConcurrency;
   }
 
   /** Fails one queued call that somebody awaits; a worker's first, since the driver's may then finish. */
-  #breakStandstill(stuck: [Slot, Id[]][]): void {
+  #breakStandstill(stuck: [Slot, Id[]][]): boolean {
     const { native } = this.#node;
     for (const [slot, ids] of stuck) {
       for (const id of ids) {
@@ -182,11 +196,12 @@ export class Stalls {
         const message =
           on &&
           `Deadlock: ${processLabel(this.#node, native.process(slot).pid)} awaits this, which waits for ` +
-            `${waitingFor(this.#node, on)}; and no process has anything else to wake it. ` +
+            `${waitingFor(this.#node, on)}; and none of them has anything else to wake it. ` +
             'End an actor or group that holds what it needs, or break the cycle of actors that await each other.';
-        if (message && this.#fail(id, new DeadlockError(message))) return;
+        if (message && this.#fail(id, new DeadlockError(message))) return true;
       }
     }
+    return false;
   }
 
   #fail(id: Id, error: Error): boolean {

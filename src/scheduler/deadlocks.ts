@@ -46,6 +46,19 @@ function awaitsItself(party: Party, stuck: Map<Party, Clause[]>): boolean {
   return reached.has(party);
 }
 
+/** The workers that await each other, or themselves, whatever resources are free. */
+export function findWorkerCycle(waits: readonly Wait[]): number[] {
+  const stuck = new Map<Party, Clause[]>();
+  for (const { worker, on } of waits) {
+    const others = on.flatMap((place) => ('worker' in place ? [place.worker] : []));
+    if (others.length === on.length) stuck.set(worker, [[others]]);
+  }
+  keepStuck(stuck);
+  return waits
+    .map(({ worker }) => worker)
+    .filter((worker) => stuck.has(worker) && awaitsItself(worker, stuck));
+}
+
 export function findDeadlock(state: State, waits: readonly Wait[]): Deadlock | undefined {
   const stuck = new Map<Party, Clause[]>();
   const claimants = new Set<Claimant>();

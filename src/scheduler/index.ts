@@ -4,3 +4,4 @@ export * from './resources.js';
 export { createScheduler } from './scheduler.js';
 export type * from './types.js';
 export { chooseVictims } from './victims.js';
+export { findWorkerCycle } from './deadlocks.js';

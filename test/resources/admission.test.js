@@ -9,7 +9,14 @@ import { waitsFor } from './fixtures/waiting.js';
 describe('admission', () => {
   useRuntime({ gpus: 2, resources: { licence: 1 } });
 
-  for (const request of [{ cpus: 3 }, { gpus: 3 }, { memory: '5GB' }, { objectStoreMemory: '200MB' }, { resources: { licence: 1.5 } }, { resources: { unknown: 1 } }]) {
+  for (const request of [
+    { cpus: 3 },
+    { gpus: 3 },
+    { memory: '5GB' },
+    { objectStoreMemory: '200MB' },
+    { resources: { licence: 1.5 } },
+    { resources: { unknown: 1 } },
+  ]) {
     it(`refuses at once what can never fit: ${JSON.stringify(request)}`, async () => {
       const refusal = { name: 'InsufficientResourcesError', message: /^Insufficient cluster resources: / };
       await assert.rejects(pid.options(request).run(), refusal);

@@ -9,7 +9,9 @@ import { Holder, parentOf, parentOfActor } from './fixtures/calls.js';
 
 /** Longer than it takes to declare a deadlock. */
 const LONG_MS = 4500;
-const SLOW_START = { NODE_OPTIONS: `--import "data:text/javascript,await new Promise(go => setTimeout(go, ${LONG_MS}))"` };
+const SLOW_START = {
+  NODE_OPTIONS: `--import "data:text/javascript,await new Promise(go => setTimeout(go, ${LONG_MS}))"`,
+};
 
 describe('DeadlockError', () => {
   useRuntime({ cpus: 8, memory: '200MB', resources: { start: 2, timer: 2, socket: 2, actor: 1 } });
@@ -40,7 +42,10 @@ describe('DeadlockError', () => {
     await noted(gate, 2);
     open(gate);
     await keptOut;
-    assert.deepEqual((await calls).flatMap(({ reason }) => reason?.name ?? []), ['DeadlockError']);
+    assert.deepEqual(
+      (await calls).flatMap(({ reason }) => reason?.name ?? []),
+      ['DeadlockError'],
+    );
   });
 
   it('is not raised for a slow start, or while a timer or a socket can wake a holder', async () => {

@@ -36,27 +36,42 @@ describe('memory requests', () => {
   for (const kind of ['buffers', 'strings']) {
     it(`fail only the first of 100, 200 and 300 MB when it fills 400 MB of ${kind} under a 4 GB heap flag`, async () => {
       const run = (memory, sizeMb) => fill.options({ memory, env: heapOf(4096) }).run(kind, sizeMb);
-      const [first, ...others] = await Promise.allSettled([run('100MB', 400), run('200MB', 50), run('300MB', 50)]);
+      const [first, ...others] = await Promise.allSettled([
+        run('100MB', 400),
+        run('200MB', 50),
+        run('300MB', 50),
+      ]);
       assert.ok(first.reason instanceof OutOfMemoryError);
       assert.equal(first.reason.requestedBytes, 100 * MB);
       assert.ok(first.reason.observedBytes > 100 * MB);
       assert.match(first.reason.message, /fill was stopped .* request of 100 MB/);
-      assert.deepEqual(others.map(({ value }) => value), [50, 50]);
+      assert.deepEqual(
+        others.map(({ value }) => value),
+        [50, 50],
+      );
     });
   }
 
   it('report an allocation too large for the heap as out of memory, with no request too', () =>
-    assert.rejects(oneArray.options({ env: heapOf(32) }).run(200), { name: 'OutOfMemoryError', message: /heap/ }));
+    assert.rejects(oneArray.options({ env: heapOf(32) }).run(200), {
+      name: 'OutOfMemoryError',
+      message: /heap/,
+    }));
 
   it('are doubled up to maxMemory until the task fits', async () => {
     const gate = newGate();
-    assert.equal(await fill.options({ memory: '40MB', maxMemory: '1GB', maxRetries: 0 }).run('buffers', 150, gate), 150);
+    assert.equal(
+      await fill.options({ memory: '40MB', maxMemory: '1GB', maxRetries: 0 }).run('buffers', 150, gate),
+      150,
+    );
     assert.equal(notes(gate).length, 3);
   });
 
   it('fail at maxMemory, and are not retried in any other way', async () => {
     const gate = newGate();
-    const call = fill.options({ memory: '10MB', maxMemory: '15MB', retryErrors: true }).run('buffers', 150, gate);
+    const call = fill
+      .options({ memory: '10MB', maxMemory: '15MB', retryErrors: true })
+      .run('buffers', 150, gate);
     await assert.rejects(call, { name: 'OutOfMemoryError', requestedBytes: 15 * MB });
     assert.equal(notes(gate).length, 2);
   });
@@ -66,11 +81,14 @@ describe('memory requests', () => {
   });
 
   it("cover all that an actor keeps: the running call gets the error, and later ones the actor's death", async () => {
-      const holder = Holder.options({ memory: '50MB' }).remote();
-      await holder.keep.run(45);
-      const [over, later] = [holder.keep.remote(75), holder.pid.remote()];
-      await assert.rejects(get(over), OutOfMemoryError);
-      await assert.rejects(get(later), (error) => error instanceof ActorDiedError && error.cause instanceof OutOfMemoryError);
+    const holder = Holder.options({ memory: '50MB' }).remote();
+    await holder.keep.run(45);
+    const [over, later] = [holder.keep.remote(75), holder.pid.remote()];
+    await assert.rejects(get(over), OutOfMemoryError);
+    await assert.rejects(
+      get(later),
+      (error) => error instanceof ActorDiedError && error.cause instanceof OutOfMemoryError,
+    );
   });
 
   it('start afresh when an actor restarts', async () => {

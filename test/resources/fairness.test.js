@@ -18,14 +18,18 @@ describe('the order of calls on one CPU', () => {
     const first = held.remote(gate);
     await noted(gate);
     const refs = await submit(log);
-    await until(async () => (await listTasks()).filter(({ waitingFor }) => /CPU/.test(waitingFor)).length === refs.length);
+    await until(
+      async () =>
+        (await listTasks()).filter(({ waitingFor }) => /CPU/.test(waitingFor)).length === refs.length,
+    );
     open(gate);
     await get([first, ...refs]);
     return notes(log);
   }
 
   it('follows priority', async () => {
-    const submit = (log) => [0, -1, 5, 0, 2].map((priority) => noting.options({ priority }).remote(log, priority));
+    const submit = (log) =>
+      [0, -1, 5, 0, 2].map((priority) => noting.options({ priority }).remote(log, priority));
     assert.deepEqual(await orderOf(submit), [5, 2, 0, 0, -1]);
   });
 
@@ -79,7 +83,7 @@ describe('many calls on two CPUs', () => {
     const log = newGate();
     const first = noting.options({ env: { NEW_WORKER: '1' } }).remote(log, 'first');
     const second = noting.remote(log, first);
-    for (const endMs = Date.now() + 30_000; notes(log).length < 2 && Date.now() < endMs; )
+    for (const endMs = Date.now() + 30_000; notes(log).length < 2 && Date.now() < endMs;)
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
     assert.deepEqual(notes(log), ['first', 1]);
     await get(second);
@@ -87,7 +91,10 @@ describe('many calls on two CPUs', () => {
 
   it('fail promptly, with the reason, when their worker cannot start', async () => {
     const broken = pid.options({ env: { NODE_OPTIONS: '--no-such-option' } });
-    await assert.rejects(broken.run(), { name: 'WorkerCrashedError', message: /exited with code 9.*NODE_OPTIONS/ });
+    await assert.rejects(broken.run(), {
+      name: 'WorkerCrashedError',
+      message: /exited with code 9.*NODE_OPTIONS/,
+    });
     assert.ok(await pid.run());
   });
 });

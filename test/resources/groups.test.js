@@ -31,7 +31,10 @@ describe('a placement group', () => {
     const group = placementGroup([{ cpus: 3 }, { cpus: 2 }]);
     await assert.rejects(group.ready(), insufficient);
     await assert.rejects(pid.options({ placement: { group } }).run(), insufficient);
-    await assert.rejects(placementGroup([{ cpus: 1 }, { cpus: 1 }], { strategy: 'strict-spread' }).ready(), insufficient);
+    await assert.rejects(
+      placementGroup([{ cpus: 1 }, { cpus: 1 }], { strategy: 'strict-spread' }).ready(),
+      insufficient,
+    );
   });
 
   it('holds each call to its bundle', async () => {
@@ -58,7 +61,8 @@ describe('a placement group', () => {
   it('takes the children of a call only with inherit', async () => {
     const [gate, group] = [newGate(), placementGroup([{ cpus: 1 }])];
     open(gate);
-    const withLargeChild = (inherit) => parentOf.options({ placement: { group, inherit } }).run(gate, { cpus: 2 });
+    const withLargeChild = (inherit) =>
+      parentOf.options({ placement: { group, inherit } }).run(gate, { cpus: 2 });
     assert.ok(await withLargeChild(false));
     await assert.rejects(withLargeChild(true), { ...insufficient, message: /bundle 0/ });
     assert.ok(await parentOf.options({ placement: { group, inherit: true } }).run(gate, { cpus: 1 }));

@@ -10,16 +10,20 @@ describe('a machine past its memoryUsageThreshold', () => {
 
   it('ends a running task, retries it, and then fails it as out of memory', async () => {
     const gate = newGate();
-    const error = await held.options({ maxRetries: 1 }).run(gate).catch((error) => error);
+    const error = await held
+      .options({ maxRetries: 1 })
+      .run(gate)
+      .catch((error) => error);
     assert.ok(error instanceof OutOfMemoryError);
     assert.match(error.message, /past the memoryUsageThreshold of 0.0001/);
     assert.ok(notes(gate).length <= 2);
   });
 
-  it('gives the running call of an actor OutOfMemoryError, and later ones its death', async () => {
+  it('ends an actor, whose calls learn why', async () => {
     const holder = Holder.remote();
     const error = await holder.ask.run(holder, newGate()).catch((error) => error);
-    assert.ok(error instanceof OutOfMemoryError, error);
+    // It may be ended before its call begins.
+    assert.ok((error.cause ?? error) instanceof OutOfMemoryError, error);
     await assert.rejects(holder.pid.run(), ActorDiedError);
   });
 
