@@ -28,6 +28,13 @@ export type Yielded<Result> = Result extends AsyncIterable<infer Item> | Iterabl
   ? Awaited<Item>
   : never;
 
+/** As the type of `this`, it lets only a generator be streamed. */
+type IfIterable<Result> = unknown extends Result
+  ? unknown
+  : Result extends AsyncIterable<unknown> | Iterable<unknown>
+    ? unknown
+    : 'stream() needs a generator';
+
 /** A function that runs in another process. */
 export interface RemoteFunction<Parameters extends readonly unknown[], Result> {
   /** Starts the call and returns its ref at once. */
@@ -40,7 +47,10 @@ export interface RemoteFunction<Parameters extends readonly unknown[], Result> {
     options?: MapOptions,
   ): AsyncIterableIterator<Awaited<Result>>;
   /** For a generator: a ref to each item. It runs only a few items ahead, and is cancelled if the loop ends early. */
-  stream(...args: Arguments<Parameters>): AsyncIterableIterator<ObjectRef<Yielded<Awaited<Result>>>>;
+  stream(
+    this: IfIterable<Awaited<Result>>,
+    ...args: Arguments<Parameters>
+  ): AsyncIterableIterator<ObjectRef<Yielded<Awaited<Result>>>>;
 }
 
 interface Binding {
