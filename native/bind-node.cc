@@ -117,6 +117,26 @@ void defineSurveys(Methods& methods) {
       record.set("pid", total.pid).set("kind", total.kind).set("count", total.count).set("bytes", total.bytes);
     });
   });
+  methods.define("objectTotals", [](Attachment& self, Client& client) {
+    return describeAll(self.env, client.census.objectTotals(), [](Record& record, const auto& item) {
+      const auto& [group, total] = item;
+      record.set("role", group.role)
+          .set("name", group.name)
+          .set("site", group.site)
+          .set("creatorPid", group.creatorPid)
+          .set("sizeBits", group.sizeBits)
+          .set("isAbsent", group.isAbsent)
+          .set("kind", group.kind)
+          .set("holderPid", group.holderPid)
+          .set("count", total.count)
+          .set("bytes", total.bytes);
+    });
+  });
+  methods.define("callTotals", [](Attachment& self, Client& client) {
+    return describeAll(self.env, client.census.callTotals(), [](Record& record, const auto& item) {
+      record.set("example", item.second.example).set("count", item.second.count);
+    });
+  });
   methods.define("pids", [](Attachment&, Client& client) {
     std::vector<Id> pids(client.segment.header.lastSlot + 1U);
     for (Slot slot = kNodeSlot; slot < pids.size(); slot++) pids[slot] = Id(peek(client.segment.process(slot).pid));

@@ -1,7 +1,7 @@
 #include "census.h"
 
 #include <algorithm>
-#include <map>
+#include <bit>
 #include <unordered_set>
 
 // Private entries change without the lock, so what is said of one may be out of date at once.
@@ -16,10 +16,19 @@ uint64_t sizeOf(Entry& entry) {
   return valueBytes ? valueBytes : entry.sizeBytes;
 }
 
+bool isPendingCall(Entry& entry) { return stateOf(entry).phase == Phase::Pending && peek(entry.role) == Role::Call; }
+
+ObjectGroup groupOf(Entry& entry, HoldKind kind, int32_t holderPid) {
+  const Role role = peek(entry.role);
+  const Index name = role == Role::Call ? peek(entry.name) : 0;
+  const auto sizeBits = uint8_t(std::bit_width(sizeOf(entry)));
+  return {role, name, peek(entry.site), peek(entry.creatorPid), sizeBits, stateOf(entry).has(kAbsent), kind, holderPid};
+}
+
 /** Where an entry comes in the survey, lowest first, if it belongs there. */
 std::optional<uint64_t> rankIn(Survey which, Entry& entry, Id parent, uint32_t clock) {
   const State state = stateOf(entry);
-  const bool isCall = state.phase == Phase::Pending && peek(entry.role) == Role::Call;
+  const bool isCall = isPendingCall(entry);
   switch (which) {
     case Survey::Objects:
       if (isObject(entry)) return ~sizeOf(entry);
@@ -104,6 +113,43 @@ std::vector<HoldTotal> Census::holdTotals() const {
   std::vector<HoldTotal> list;
   for (const auto& item : totals) list.push_back(item.second);
   return list;
+}
+
+std::map<ObjectGroup, Total> Census::objectTotals() const {
+  std::vector<std::tuple<Index, HoldKind, int32_t>> holds;
+  forEachHold([&](Entry& target, HoldKind kind, uint64_t holder) {
+    if (!isObject(target)) return;
+    holds.emplace_back(segment_.entries.indexOf(target), std::clamp(kind, HoldKind::Handle, HoldKind::Argument),
+                       kind >= HoldKind::Content ? 0 : int32_t(holder));
+  });
+  // They come as a few sorted runs, which is the bad case of an unstable sort.
+  std::ranges::stable_sort(holds);
+  holds.erase(std::unique(holds.begin(), holds.end()), holds.end());
+
+  std::map<ObjectGroup, Total> totals;
+  const auto add = [&](Entry& entry, HoldKind kind, int32_t holderPid) {
+    if (!isObject(entry)) return;
+    Total& total = totals[groupOf(entry, kind, holderPid)];
+    total.count++;
+    total.bytes += sizeOf(entry);
+  };
+  auto txn = member_.lockStore();
+  segment_.entries.forEach([&](Entry& entry) { add(entry, HoldKind::None, 0); });
+  for (const auto& [index, kind, holderPid] : holds) add(segment_.entries[index], kind, holderPid);
+  return totals;
+}
+
+std::map<std::tuple<Index, Index, Index, Slot, bool>, Total> Census::callTotals() const {
+  decltype(callTotals()) totals;
+  auto txn = member_.lockStore();
+  segment_.entries.forEach([&](Entry& entry) {
+    if (!isPendingCall(entry)) return;
+    const bool isBlocked = peek(entry.place) == Place::Blocked;
+    Total& total = totals[{peek(entry.queue), peek(entry.name), peek(entry.site), peek(entry.runner), isBlocked}];
+    // One from well inside its queue, so that it is likely to be still there when it is described.
+    if (std::has_single_bit(++total.count)) total.example = table_.idOf(entry);
+  });
+  return totals;
 }
 
 }  // namespace mobula

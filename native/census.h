@@ -1,6 +1,9 @@
 // Read-only surveys of the table, for listings, error messages and the node's choices.
 #pragma once
 
+#include <map>
+#include <tuple>
+
 #include "table.h"
 
 namespace mobula {
@@ -28,6 +31,26 @@ struct HoldTotal {
   uint64_t count, bytes;
 };
 
+/** Objects that were made alike and are of like size; with a `kind`, those of them that one holder holds in that way. */
+struct ObjectGroup {
+  Role role;
+  Index name, site;
+  int32_t creatorPid;
+  /** The number of bits in each one's size. */
+  uint8_t sizeBits;
+  bool isAbsent;
+  HoldKind kind;
+  /** 0 for holds by entries. */
+  int32_t holderPid;
+
+  auto operator<=>(const ObjectGroup&) const = default;
+};
+
+struct Total {
+  uint64_t count, bytes;
+  Id example;
+};
+
 class Census {
  public:
   Census(Member& member, Table& table) : member_(member), segment_(member.segment), table_(table) {}
@@ -37,6 +60,10 @@ class Census {
   std::vector<HoldRecord> holdsOn(std::span<const Id> targets) const;
   /** Holds by entries are summed under process 0. */
   std::vector<HoldTotal> holdTotals() const;
+  /** An object counts once in each of its groups, however many holds a holder has on it. */
+  std::map<ObjectGroup, Total> objectTotals() const;
+  /** Pending calls, by queue, callee, site and state. */
+  std::map<std::tuple<Index, Index, Index, Slot, bool>, Total> callTotals() const;
 
  private:
   template <typename Visitor>

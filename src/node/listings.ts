@@ -13,7 +13,7 @@ import type { Node } from './node.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
 
-const HOLDER_KINDS: Record<HoldKind, records.HolderKind> = {
+export const HOLDER_KINDS: Record<HoldKind, records.HolderKind> = {
   [HoldKind.Handle]: 'handle',
   [HoldKind.Pin]: 'read',
   [HoldKind.View]: 'view',
@@ -54,7 +54,7 @@ export function processLabel(node: Node, pid: number): string {
   return `${worker ? workerLabel(node, worker) : isDriver ? 'driver' : pid === process.pid ? 'node' : 'process'} (pid ${pid})`;
 }
 
-function memoized<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+export function memoized<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   const values = new Map<Key, Value>();
   return (key) => values.get(key) ?? values.set(key, compute(key)).get(key)!;
 }
@@ -89,6 +89,21 @@ export function localNodeRecord(node: Node): records.NodeRecord {
   };
 }
 
+export function storeStats({ native, spill }: Node): records.StoreStats {
+  const { capacityBytes, usedBytes } = native.usage();
+  return { capacityBytes, usedBytes, objectCount: native.countObjects(), spilledBytes: spill?.bytes ?? 0 };
+}
+
+export function creatorOf(
+  { store }: Node,
+  { role, name, creatorPid }: Pick<EntryInfo, 'role' | 'name' | 'creatorPid'>,
+  labelOf: (pid: number) => string,
+  nameOf = (callee: number): string => calleeOf(store, callee).name,
+): string {
+  if (role === Role.Call) return `result of ${nameOf(name)}`;
+  return `${role === Role.Arguments ? 'arguments from' : 'put by'} ${labelOf(creatorPid)}`;
+}
+
 export function listObjects(node: Node, limit: number): records.ObjectRecord[] {
   const infos = describeAll(node, node.native.survey(Survey.Objects, 0, limit));
   const labelOf = memoized((pid: number) => processLabel(node, pid));
@@ -109,10 +124,7 @@ export function listObjects(node: Node, limit: number): records.ObjectRecord[] {
   return infos.map((info) => ({
     id: formatId(info.id),
     sizeBytes: info.sizeBytes,
-    creator:
-      info.role === Role.Call
-        ? `result of ${nameOf(info.name)}`
-        : `${info.role === Role.Arguments ? 'arguments from' : 'put by'} ${labelOf(info.creatorPid)}`,
+    creator: creatorOf(node, info, labelOf, nameOf),
     site: siteOf(node, info),
     spilled: info.isAbsent,
     failed: info.phase === Phase.Error,
@@ -136,6 +148,12 @@ export function describeHolders(node: Node): string[] {
 }
 
 export function listTasks(node: Node, limit: number): records.TaskRecord[] {
+  const describe = taskDescriber(node);
+  return describeAll(node, node.native.survey(Survey.Calls, 0, limit)).flatMap((info) => describe(info) ?? []);
+}
+
+/** The function gives undefined for a call that has ended, or is the runtime's own. */
+export function taskDescriber(node: Node): (info: EntryInfo) => records.TaskRecord | undefined {
   const { native, workers } = node;
   node.planner.plan();
   const obstacleOf = memoized((work: Work) => waitingFor(node, work));
@@ -147,9 +165,9 @@ export function listTasks(node: Node, limit: number): records.TaskRecord[] {
       ? `its argument ${formatId(pending.id)}, the result of ${nameOf(pending.name)}`
       : 'room in the object store for its arguments';
   };
-  return describeAll(node, native.survey(Survey.Calls, 0, limit)).flatMap((info) => {
+  return (info) => {
     const work = info.phase === Phase.Pending && node.tenant(info.queue);
-    if (!(work instanceof Work)) return [];
+    if (!(work instanceof Work)) return undefined;
     const process = workers.bySlot.has(info.runner) ? native.process(info.runner) : undefined;
     return {
       id: formatId(info.id),
@@ -164,7 +182,7 @@ export function listTasks(node: Node, limit: number): records.TaskRecord[] {
       pid: process?.pid,
       runningMs: process?.call === info.id ? Math.round((nowNs() - process.callStartNs) / 1e6) : undefined,
     };
-  });
+  };
 }
 
 export function listActors(node: Node): records.ActorRecord[] {

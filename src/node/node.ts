@@ -28,6 +28,7 @@ import { Room } from './room.js';
 import { Spill } from './spill.js';
 import { Stalls } from './stalls.js';
 import { TaskQueue } from './task-queue.js';
+import { Timeline } from './timeline.js';
 import { UnseenFailures } from './unseen.js';
 import { Workers } from './workers.js';
 
@@ -55,6 +56,7 @@ export class Node {
   readonly garbage = new Garbage(this);
   readonly room = new Room(this);
   readonly stalls = new Stalls(this);
+  readonly timeline = new Timeline(this);
   readonly unseen = new UnseenFailures(this);
   // Set by `start`.
   config!: NodeConfig;

@@ -6,8 +6,10 @@ import { Actor } from './actor.js';
 import { cancelCall } from './cancel.js';
 import type { RequestHandlers } from './control.js';
 import type { Group } from './group.js';
-import { listActors, listObjects, listTasks, listWorkers, localNodeRecord } from './listings.js';
+import { listActors, listObjects, listTasks, listWorkers, localNodeRecord, storeStats } from './listings.js';
+import { memoryTotals } from './memory-totals.js';
 import type { Node } from './node.js';
+import { overview } from './overview.js';
 
 export function requestHandlers(node: Node): RequestHandlers {
   // These are gone only if the asker has died since.
@@ -50,19 +52,14 @@ export function requestHandlers(node: Node): RequestHandlers {
     collectGarbage: () => node.garbage.collectAll(),
     quiesce: () => node.stalls.quiesce(),
 
-    storeStats() {
-      const { capacityBytes, usedBytes } = node.native.usage();
-      return {
-        capacityBytes,
-        usedBytes,
-        objectCount: node.native.countObjects(),
-        spilledBytes: node.spill?.bytes ?? 0,
-      };
-    },
+    storeStats: () => storeStats(node),
     nodes: () => [localNodeRecord(node)],
     listObjects: (_, limit) => listObjects(node, limit),
     listTasks: (_, limit) => listTasks(node, limit),
     listActors: () => listActors(node),
     listWorkers: () => listWorkers(node),
+    overview: () => overview(node),
+    memoryTotals: () => memoryTotals(node),
+    timeline: () => node.timeline.read(),
   };
 }

@@ -131,6 +131,7 @@ export class Workers {
     const slot = worker.slot ?? (pid ? native.pids().indexOf(pid) : -1);
     if (pid) killGroup(pid);
     const info = slot > 0 ? native.process(slot) : undefined;
+    if (slot > 0) this.#node.timeline.keep(worker, slot, how);
     const calls = slot > 0 ? this.#node.reap(slot, worker.work?.id) : [];
     this.all.delete(worker.id);
     this.bySlot.delete(slot);

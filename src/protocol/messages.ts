@@ -5,6 +5,7 @@ import type { Id } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
 import type { Need } from '../store/writer.js';
 import type * as records from './records.js';
+import type { MemoryTotals, Overview, WorkerTimeline } from './reports.js';
 
 export interface NodeConfig {
   resources: records.ResourceTotals;
@@ -70,6 +71,9 @@ export interface Requests {
   listTasks(limit: number): records.TaskRecord[];
   listActors(): records.ActorRecord[];
   listWorkers(): records.WorkerRecord[];
+  overview(): Overview;
+  memoryTotals(): MemoryTotals;
+  timeline(): WorkerTimeline[];
 }
 
 /** What a process that nothing but the runtime can wake is waiting for. */

@@ -92,6 +92,17 @@ export interface EntryInfo {
   timeoutMs: number;
 }
 
+/** Objects that were made alike and are of like size; with a `kind`, those of them that one holder holds in that way. */
+export interface ObjectGroup extends Pick<EntryInfo, 'role' | 'name' | 'site' | 'creatorPid' | 'isAbsent'> {
+  /** The number of bits in each one's size. */
+  sizeBits: number;
+  kind: HoldKind | 0;
+  /** 0 for holds by entries. */
+  holderPid: number;
+  count: number;
+  bytes: number;
+}
+
 export interface ProcessInfo {
   pid: number;
   running: number;
@@ -242,6 +253,9 @@ export interface Native {
   holdsOn(ids: readonly Id[]): { target: Id; kind: HoldKind; holder: number }[];
   /** Holds by entries come under process 0. */
   holdTotals(): { pid: number; kind: HoldKind; count: number; bytes: number }[];
+  objectTotals(): ObjectGroup[];
+  /** Pending calls, by queue, callee, site and state. */
+  callTotals(): { example: Id; count: number }[];
   /** By slot; 0 where there is no process. */
   pids(): number[];
   process(slot: Slot): ProcessInfo;

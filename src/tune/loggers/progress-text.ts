@@ -1,14 +1,12 @@
 // Words an experiment's progress: a status line, a line about one trial, and the rows of a table.
+import { show } from '../../common/printable.js';
 import { numberOf, scoreOf } from '../schedulers/score.js';
 import type { Experiment, Trial, TrialStatus } from '../types.js';
 import { flatten, reportedLeaves, toPlain, type Scalar } from './plain.js';
 
-const MAX_CELL_LENGTH = 20;
 const MAX_MESSAGE_LENGTH = 300;
 const MAX_CONFIG_COLUMNS = 6;
 const MAX_METRIC_COLUMNS = 3;
-/** Control characters, which begin every terminal escape, and those that break lines or reorder text. */
-const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 const STATUS_WORDS: Record<TrialStatus, string> = {
   RUNNING: 'running',
@@ -17,16 +15,6 @@ const STATUS_WORDS: Record<TrialStatus, string> = {
   TERMINATED: 'done',
   ERROR: 'failed',
 };
-
-/** A user's value as short, inert text. */
-function show(value: Scalar | undefined, maxLength = MAX_CELL_LENGTH): string {
-  if (typeof value === 'number')
-    return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
-  const text = value === undefined ? '' : String(value);
-  const characters = [...text.slice(0, 2 * maxLength + 1)];
-  const short = characters.length > maxLength ? `${characters.slice(0, maxLength - 1).join('')}…` : text;
-  return short.replace(UNPRINTABLE, (character) => (/\s/.test(character) ? ' ' : '\ufffd'));
-}
 
 function latestScore(trial: Trial, { metric, mode }: Experiment): number {
   return (metric && mode ? scoreOf(trial.lastResult, metric, mode) : undefined) ?? -Infinity;

@@ -1,0 +1,58 @@
+// Sums up what a node is doing, and why the rest waits.
+import type { CallSummary, Overview } from '../protocol/reports.js';
+import { Group } from './group.js';
+import { listActors, listWorkers, localNodeRecord, processLabel, storeStats } from './listings.js';
+import { taskDescriber, waitingFor } from './listings.js';
+import type { Node } from './node.js';
+
+export function overview(node: Node): Overview {
+  const { native, planner, room, tenants, timeline } = node;
+  const calls = summarizeCalls(node);
+  const waitingGroups = [...tenants.values()]
+    .filter((tenant) => tenant instanceof Group)
+    .filter(({ subject }) => planner.scheduler.obstacle(subject))
+    .map((group) => ({ bundles: group.spec.bundles, waitingFor: waitingFor(node, group) }));
+  return {
+    node: localNodeRecord(node),
+    store: storeStats(node),
+    finishedCalls: timeline.finishedCalls(),
+    calls,
+    actors: listActors(node),
+    workers: listWorkers(node),
+    waitingGroups,
+    waitingForRoom: room.waiting.map((slot) => processLabel(node, native.process(slot).pid)),
+  };
+}
+
+function summarizeCalls(node: Node): CallSummary[] {
+  const { native, workers } = node;
+  const describe = taskDescriber(node);
+  const awaiting = new Set(
+    [...workers.bySlot].filter(([slot]) => native.isLending(slot)).map(([, { process }]) => process?.pid),
+  );
+  const summaries = native.callTotals().flatMap(({ example, count }): CallSummary | [] => {
+    const info = native.describe(example);
+    const task = info && describe(info);
+    if (!task) return [];
+    const { name, site, state, waitingFor, resources, actorId, nodeId, pid, runningMs } = task;
+    const isAwaiting = pid !== undefined && awaiting.has(pid);
+    return { name, site, state, count, waitingFor, isAwaiting, resources, actorId, nodeId, pid, runningMs };
+  });
+  return mergeUnsampled(summaries).sort((a, b) => b.count - a.count);
+}
+
+/** Calls made in a rush have no line. They join their like, if all of those come from one. */
+function mergeUnsampled(summaries: CallSummary[]): CallSummary[] {
+  const alike = new Map<string, CallSummary[]>();
+  for (const summary of summaries) {
+    const { name, pid, actorId, resources, waitingFor } = summary;
+    // The reason may name the example's own argument.
+    const key = JSON.stringify([name, pid, actorId, resources, waitingFor?.startsWith('its argument')]);
+    alike.set(key, [...(alike.get(key) ?? []), summary]);
+  }
+  return [...alike.values()].flatMap((group) => {
+    const sampled = group.filter(({ site }) => site !== undefined);
+    if (sampled.length !== 1) return group;
+    return { ...sampled[0], count: group.reduce((sum, { count }) => sum + count, 0) };
+  });
+}

@@ -1,0 +1,70 @@
+// The latest calls of each worker. The living keep theirs in the segment; those of the dead are kept here.
+import { nowNs, toNativeNs } from '../common/timers.js';
+import type { WorkerTimeline } from '../protocol/reports.js';
+import { calleeOf } from '../protocol/specs.js';
+import { Phase, type Native, type Slot } from '../store/native.js';
+import { Actor } from './actor.js';
+import { memoized } from './listings.js';
+import type { Node } from './node.js';
+import type { Worker } from './workers.js';
+
+interface History extends Omit<WorkerTimeline, 'spans'> {
+  spans: (ReturnType<Native['history']>[number] & { unfinished?: string })[];
+}
+
+const MAX_KEPT_SPANS = 32_768;
+const MAX_KEPT_WORKERS = 1024;
+
+export class Timeline {
+  readonly #node: Node;
+  readonly #ofDead: History[] = [];
+  #keptSpans = 0;
+  #callsOfDead = 0;
+
+  constructor(node: Node) {
+    this.#node = node;
+  }
+
+  /** Comes before the worker's slot is reaped. */
+  keep(worker: Worker, slot: Slot, how: string): void {
+    const history = this.#historyOf(worker, slot, `its worker ${how}`);
+    if (history.spans.length === 0) return;
+    this.#ofDead.push(history);
+    this.#keptSpans += history.spans.length;
+    this.#callsOfDead += history.finishedCalls;
+    while (this.#keptSpans > MAX_KEPT_SPANS || this.#ofDead.length > MAX_KEPT_WORKERS)
+      this.#keptSpans -= this.#ofDead.shift()!.spans.length;
+  }
+
+  finishedCalls(): number {
+    const { native, workers } = this.#node;
+    const slots = [...workers.bySlot.keys()];
+    return slots.reduce((sum, slot) => sum + native.process(slot).finishedCalls, this.#callsOfDead);
+  }
+
+  read(): WorkerTimeline[] {
+    const { store, workers } = this.#node;
+    const nameOf = memoized((name: number) => calleeOf(store, name).name);
+    const epochUs = performance.timeOrigin * 1000 - toNativeNs(0) / 1000;
+    const ofLiving = [...workers.bySlot].map(([slot, worker]) => this.#historyOf(worker, slot, 'running'));
+    return [...this.#ofDead, ...ofLiving].map(({ spans, ...worker }) => ({
+      ...worker,
+      spans: spans.map(({ name, startNs, durationUs, unfinished }) => ({
+        name: nameOf(name),
+        startUs: Math.floor(epochUs + startNs / 1000),
+        durationUs,
+        unfinished,
+      })),
+    }));
+  }
+
+  #historyOf({ work }: Worker, slot: Slot, unfinished: string): History {
+    const { native } = this.#node;
+    const spans: History['spans'] = native.history(slot);
+    const { pid, finishedCalls, call, callStartNs: startNs } = native.process(slot);
+    const latest = native.describe(call);
+    if (latest?.phase === Phase.Pending && latest.runner === slot)
+      spans.push({ name: latest.name, startNs, durationUs: Math.floor((nowNs() - startNs) / 1000), unfinished });
+    return { pid, label: work instanceof Actor ? work.label : 'task worker', finishedCalls, spans };
+  }
+}
