@@ -18,8 +18,9 @@ const layers = {
   worker: ['common', 'codec', 'definitions', 'protocol', 'store', 'api'],
   tune: ['common'],
   testing: ['common', 'definitions'],
-  dashboard: ['common', 'api', 'protocol'],
-  cli: ['common', 'api', 'cluster', 'dashboard', 'node', 'protocol'],
+  inspect: ['common', 'api', 'protocol', 'tune'],
+  dashboard: ['common', 'inspect', 'protocol', 'tune'],
+  cli: ['common', 'api', 'cluster', 'dashboard', 'inspect', 'node', 'protocol', 'tune'],
 };
 
 const importDirection = Object.entries(layers).map(([layer, allowed]) => {

@@ -1,20 +1,12 @@
 // Words an experiment's progress: a status line, a line about one trial, and the rows of a table.
-import { show } from '../../common/printable.js';
+import { show, STATUS_WORDS } from '../../common/printable.js';
 import { numberOf, scoreOf } from '../schedulers/score.js';
-import type { Experiment, Trial, TrialStatus } from '../types.js';
+import type { Experiment, Trial } from '../types.js';
 import { flatten, reportedLeaves, toPlain, type Scalar } from './plain.js';
 
 const MAX_MESSAGE_LENGTH = 300;
 const MAX_CONFIG_COLUMNS = 6;
 const MAX_METRIC_COLUMNS = 3;
-
-const STATUS_WORDS: Record<TrialStatus, string> = {
-  RUNNING: 'running',
-  PAUSED: 'paused',
-  PENDING: 'pending',
-  TERMINATED: 'done',
-  ERROR: 'failed',
-};
 
 function latestScore(trial: Trial, { metric, mode }: Experiment): number {
   return (metric && mode ? scoreOf(trial.lastResult, metric, mode) : undefined) ?? -Infinity;

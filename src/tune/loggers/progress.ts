@@ -1,6 +1,7 @@
 // Shows an experiment's progress: a live table on a terminal, and plain lines anywhere else.
 import type { WriteStream } from 'node:tty';
 import type Table from 'cli-table3';
+import { BORDERLESS } from '../../common/printable.js';
 import type { Callback, Experiment } from '../types.js';
 import { LiveRegion } from './live-region.js';
 import { completionLine, failureLine, statusLine, tableRows } from './progress-text.js';
@@ -10,14 +11,6 @@ const STATUS_INTERVAL_MS = 5000;
 const MAX_TABLE_TRIALS = 10;
 /** The status line, the header and the line that the cursor passes through. */
 const LINES_AROUND_TRIALS = 3;
-
-const EDGES = ['top', 'bottom', 'left', 'right', 'mid'];
-const JOINTS = ['top-mid', 'top-left', 'top-right', 'bottom-mid', 'bottom-left', 'bottom-right'];
-const BORDERS = [...EDGES, ...JOINTS, 'left-mid', 'mid-mid', 'right-mid'];
-const BORDERLESS = {
-  chars: { ...Object.fromEntries(BORDERS.map((name) => [name, ''])), middle: '  ' },
-  style: { 'padding-left': 0, 'padding-right': 0, head: [], border: [] },
-};
 
 export function progress(stream: WriteStream = process.stderr): Callback {
   let TextTable: typeof Table;

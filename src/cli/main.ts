@@ -1,0 +1,133 @@
+#!/usr/bin/env node
+// The `mobula` command: its arguments, help and exit codes. Each command's code is loaded when it runs.
+import { createRequire } from 'node:module';
+import { Argument, Command, CommanderError, InvalidArgumentError as BadValue, Option } from 'commander';
+import { InvalidArgumentError, MobulaError } from '../common/errors.js';
+import { UNPRINTABLE } from '../common/printable.js';
+import type { Runtime, Target } from '../inspect/runtime.js';
+import type { Kind } from './list.js';
+
+const EXIT_FAILURE = 1;
+const EXIT_USAGE = 2;
+const RESULTS = 'mobula_results';
+const KINDS = ['runtimes', 'objects', 'tasks', 'actors', 'workers', 'nodes'];
+
+const wholeNumber =
+  (least: number, most: number) =>
+  (text: string): number => {
+    const number = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
+    if (number >= least && number <= most) return number;
+    throw new BadValue(`Give a whole number from ${least} to ${most}.`);
+  };
+
+/** In any letter case, and in the singular too. */
+const oneOf =
+  (choices: string[]) =>
+  (text: string): string => {
+    const word = text.trim().toLowerCase();
+    const choice = choices.find((each) => each === word || each === `${word}s`);
+    if (choice) return choice;
+    throw new BadValue(`Choose from ${choices.join(', ')}.`);
+  };
+
+const { version } = createRequire(import.meta.url)('mobula/package.json') as { version: string };
+const program = new Command('mobula')
+  .description('See inside running mobula programs and their experiments.')
+  .version(version)
+  .exitOverride()
+  .showHelpAfterError('(add --help for usage)')
+  .addHelpText(
+    'after',
+    `
+Examples:
+  mobula memory                      which line made what fills the store?
+  mobula status                      why is this task waiting?
+  mobula tune best ${RESULTS}/sweep --json
+
+Exit codes: 0 success, 1 failure (such as no runtime), 2 wrong usage.`,
+  );
+
+const limitOption = (rows: number): Option =>
+  new Option('-n, --limit <rows>', 'the most rows of each table').default(rows).argParser(wholeNumber(1, 1e7));
+
+const runtimeCommand = (name: string, summary: string): Command =>
+  program
+    .command(name)
+    .description(summary)
+    .option('-p, --pid <pid>', 'a process of the runtime; by default the only one, or the one started here', wholeNumber(1, 2 ** 22))
+    .addOption(new Option('-a, --address <url>', 'the NATS server of a cluster').conflicts('pid'));
+
+async function withRuntime(target: Target, use: (runtime: Runtime) => Promise<void>): Promise<void> {
+  const runtime = await (await import('../inspect/runtime.js')).connect(target);
+  await use(runtime).finally(() => runtime.close());
+}
+
+runtimeCommand('status', 'show resources, running calls, and why the rest wait')
+  .addOption(limitOption(20))
+  .option('--json', 'print all of it as JSON')
+  .action((options) => withRuntime(options, async (runtime) => (await import('./status.js')).status(runtime, options)));
+
+runtimeCommand('memory', "show objects by the line that made them and by holder, and each worker's memory")
+  .addOption(limitOption(20))
+  .option('--json', 'print all of it as JSON')
+  .action((options) => withRuntime(options, async (runtime) => (await import('./memory.js')).memory(runtime, options)));
+
+runtimeCommand('list', 'list the running programs, or the records of one')
+  .alias('ls')
+  .addArgument(new Argument('[kind]', KINDS.join(', ')).default('runtimes').argParser(oneOf(KINDS)))
+  .addOption(limitOption(100))
+  .option('--json', 'print JSON')
+  .action(async (kind: Kind | 'runtimes', options) => {
+    const { LISTS, listRuntimes } = await import('./list.js');
+    if (kind === 'runtimes') listRuntimes(options);
+    else await withRuntime(options, (runtime) => LISTS[kind](runtime, options));
+  });
+
+runtimeCommand('timeline', "write the workers' latest calls as a trace that Perfetto opens")
+  .option('-o, --output <file>', 'where to write it', 'mobula-timeline.json')
+  .option('-f, --follow', 'go on recording until the program ends, or Ctrl-C')
+  .addOption(new Option('--json', 'print the trace instead').conflicts('output'))
+  .action((options) => withRuntime(options, async (runtime) => (await import('./timeline.js')).timeline(runtime, options)));
+
+runtimeCommand('dashboard', 'serve a live page, and Prometheus metrics, on this machine only')
+  .argument('[experiment]', 'show this experiment; with it, a runtime only if --pid or --address names one')
+  .option('--port <port>', 'by default any free one', wholeNumber(0, 65535))
+  .option('--json', 'print the addresses and the token as JSON')
+  .addHelpText('after', '\nThe token is random, unless MOBULA_DASHBOARD_TOKEN gives one.')
+  .action(async (experiment, options) => (await import('./dashboard.js')).dashboard(experiment, options));
+
+const tune = program.command('tune').description('read experiments, running or finished');
+const tuneCommand = (name: string, summary: string): Command =>
+  tune
+    .command(name)
+    .description(summary)
+    .argument('[directory]', 'an experiment, its s3:// URL, or a storage path', RESULTS)
+    .option('--metric <key>', "judge by this; by default the experiment's")
+    .option('--mode <min|max>', "which end is best; by default the experiment's", oneOf(['min', 'max']))
+    .option('--json', 'print all of it as JSON');
+
+tuneCommand('ls', 'list the experiments in a storage path, or the trials of one')
+  .alias('list')
+  .addOption(limitOption(100))
+  .action(async (directory, options) => (await import('./tune.js')).ls(directory, options));
+
+tuneCommand('show', "show an experiment's best trials and its failures, or one trial")
+  .argument('[trial]', "a trial's id or number")
+  .addOption(limitOption(10))
+  .action(async (directory, trial, options) => (await import('./tune.js')).show(directory, trial, options));
+
+tuneCommand('best', "show the best trial's config, result and checkpoint").action(async (directory, options) =>
+  (await import('./tune.js')).best(directory, options),
+);
+
+function exitCodeOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_USAGE;
+  const isExpected = error instanceof MobulaError || (error instanceof Error && 'syscall' in error);
+  const text = isExpected ? error.message : String((error as Error).stack ?? error);
+  console.error(`mobula: ${text.replace(UNPRINTABLE, (character) => (character === '\n' ? character : '\ufffd'))}`);
+  return error instanceof InvalidArgumentError ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : exitCodeOf(error)));
+await program.parseAsync().catch((error) => (process.exitCode = exitCodeOf(error)));
