@@ -31,7 +31,8 @@ struct HoldTotal {
   uint64_t count, bytes;
 };
 
-/** Objects that were made alike and are of like size; with a `kind`, those of them that one holder holds in that way. */
+/** Objects that were made alike and are of like size; with a `kind`, those of them that one holder holds in that way.
+ */
 struct ObjectGroup {
   Role role;
   Index name, site;

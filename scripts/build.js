@@ -1,6 +1,6 @@
 // Compiles src/ twice: bundled into dist/, which ships, and file by file into .build/src/, for unit tests.
 // Bundling matters because every worker process pays for each file that it loads.
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { withReadableNames } from './bundle/chunk-names.js';
 import { noticesFor } from './bundle/notices.js';
@@ -9,7 +9,6 @@ const entries = {
   index: 'src/index.ts',
   tune: 'src/tune/index.ts',
   testing: 'src/testing/index.ts',
-  cli: 'src/cli/main.ts',
   node: 'src/node/main.ts',
   worker: 'src/worker/main.ts',
   'disk-thread': 'src/store/disk-thread.ts',
@@ -54,6 +53,8 @@ const [bundles] = await Promise.all([
     bundle({
       entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
     }),
+    // Apart, so that what it shares with workers does not split their chunks further.
+    bundle({ entryPoints: { cli: 'src/cli/main.ts' }, chunkNames: 'cli-[name]-[hash]' }),
   ]),
   build({ ...shared, entryPoints: ['src/**/*.ts'], outbase: 'src', outdir: '.build/src' }),
 ]);
@@ -61,4 +62,5 @@ const [bundles] = await Promise.all([
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (name !== 'types') rmSync(`dist/${name}`, { recursive: true });
 for (const { path, text } of bundles.flatMap(withReadableNames)) writeFileSync(path, text);
+chmodSync('dist/cli.js', 0o755);
 writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesFor(bundles.map(({ metafile }) => metafile)));

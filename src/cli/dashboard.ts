@@ -16,10 +16,15 @@ import { experimentsAt } from './tune.js';
 function chooseToken(): string {
   const token = process.env.MOBULA_DASHBOARD_TOKEN?.trim() || randomBytes(18).toString('base64url');
   if (/^[\w.~+/=-]{16,256}$/.test(token)) return token;
-  throw new InvalidArgumentError('MOBULA_DASHBOARD_TOKEN must be 16 to 256 letters, digits or any of _.~+/=-');
+  throw new InvalidArgumentError(
+    'MOBULA_DASHBOARD_TOKEN must be 16 to 256 letters, digits or any of _.~+/=-',
+  );
 }
 
-export async function dashboard(path: string | undefined, options: Target & Format & { port?: number }): Promise<void> {
+export async function dashboard(
+  path: string | undefined,
+  options: Target & Format & { port?: number },
+): Promise<void> {
   const token = chooseToken();
   const experiments = new Map<string, ExperimentSource>();
   const add = (directory: string): unknown =>

@@ -16,7 +16,12 @@ function show<Row>(kind: string, rows: Row[], options: ReportOptions, columns: C
 }
 
 export function listRuntimes(options: ReportOptions): void {
-  const rows = findRuntimes().map(({ pid, nodePid, program, directory }) => ({ pid, nodePid, program, directory }));
+  const rows = findRuntimes().map(({ pid, nodePid, program, directory }) => ({
+    pid,
+    nodePid,
+    program,
+    directory,
+  }));
   show('runtimes', rows, options, [
     ['>pid', ({ pid }) => pid],
     ['program', ({ program }) => program],
@@ -31,14 +36,19 @@ const answers = async <Row>(asked: Promise<{ answer: Row[] }[]>): Promise<Row[]>
 export const LISTS: Record<Kind, (runtime: Runtime, options: ReportOptions) => Promise<void>> = {
   async objects(runtime, options) {
     const objects = await answers(runtime.ask('listObjects', options.limit + 1));
-    show('objects', objects.sort((a, b) => b.sizeBytes - a.sizeBytes), options, [
-      ['id', ({ id }) => id],
-      ['>size', ({ sizeBytes }) => formatSize(sizeBytes)],
-      ['', ({ spilled, failed }) => (failed ? 'failed' : spilled ? 'on disk' : '')],
-      ['line', ({ site }) => siteHere(site)],
-      ['made as', ({ creator }) => creator],
-      ['held by', ({ holders }) => holders.map(words.formatHolder).join(', ')],
-    ]);
+    show(
+      'objects',
+      objects.sort((a, b) => b.sizeBytes - a.sizeBytes),
+      options,
+      [
+        ['id', ({ id }) => id],
+        ['>size', ({ sizeBytes }) => formatSize(sizeBytes)],
+        ['', ({ spilled, failed }) => (failed ? 'failed' : spilled ? 'on disk' : '')],
+        ['line', ({ site }) => siteHere(site)],
+        ['made as', ({ creator }) => creator],
+        ['held by', ({ holders }) => holders.map(words.formatHolder).join(', ')],
+      ],
+    );
   },
   async tasks(runtime, options) {
     show('tasks', await answers(runtime.ask('listTasks', options.limit + 1)), options, [

@@ -48,13 +48,19 @@ Exit codes: 0 success, 1 failure (such as no runtime), 2 wrong usage.`,
   );
 
 const limitOption = (rows: number): Option =>
-  new Option('-n, --limit <rows>', 'the most rows of each table').default(rows).argParser(wholeNumber(1, 1e7));
+  new Option('-n, --limit <rows>', 'the most rows of each table')
+    .default(rows)
+    .argParser(wholeNumber(1, 1e7));
 
 const runtimeCommand = (name: string, summary: string): Command =>
   program
     .command(name)
     .description(summary)
-    .option('-p, --pid <pid>', 'a process of the runtime; by default the only one, or the one started here', wholeNumber(1, 2 ** 22))
+    .option(
+      '-p, --pid <pid>',
+      'a process of the runtime; by default the only one, or the one started here',
+      wholeNumber(1, 2 ** 22),
+    )
     .addOption(new Option('-a, --address <url>', 'the NATS server of a cluster').conflicts('pid'));
 
 async function withRuntime(target: Target, use: (runtime: Runtime) => Promise<void>): Promise<void> {
@@ -65,12 +71,16 @@ async function withRuntime(target: Target, use: (runtime: Runtime) => Promise<vo
 runtimeCommand('status', 'show resources, running calls, and why the rest wait')
   .addOption(limitOption(20))
   .option('--json', 'print all of it as JSON')
-  .action((options) => withRuntime(options, async (runtime) => (await import('./status.js')).status(runtime, options)));
+  .action((options) =>
+    withRuntime(options, async (runtime) => (await import('./status.js')).status(runtime, options)),
+  );
 
 runtimeCommand('memory', "show objects by the line that made them and by holder, and each worker's memory")
   .addOption(limitOption(20))
   .option('--json', 'print all of it as JSON')
-  .action((options) => withRuntime(options, async (runtime) => (await import('./memory.js')).memory(runtime, options)));
+  .action((options) =>
+    withRuntime(options, async (runtime) => (await import('./memory.js')).memory(runtime, options)),
+  );
 
 runtimeCommand('list', 'list the running programs, or the records of one')
   .alias('ls')
@@ -87,7 +97,9 @@ runtimeCommand('timeline', "write the workers' latest calls as a trace that Perf
   .option('-o, --output <file>', 'where to write it', 'mobula-timeline.json')
   .option('-f, --follow', 'go on recording until the program ends, or Ctrl-C')
   .addOption(new Option('--json', 'print the trace instead').conflicts('output'))
-  .action((options) => withRuntime(options, async (runtime) => (await import('./timeline.js')).timeline(runtime, options)));
+  .action((options) =>
+    withRuntime(options, async (runtime) => (await import('./timeline.js')).timeline(runtime, options)),
+  );
 
 runtimeCommand('dashboard', 'serve a live page, and Prometheus metrics, on this machine only')
   .argument('[experiment]', 'show this experiment; with it, a runtime only if --pid or --address names one')
@@ -116,18 +128,22 @@ tuneCommand('show', "show an experiment's best trials and its failures, or one t
   .addOption(limitOption(10))
   .action(async (directory, trial, options) => (await import('./tune.js')).show(directory, trial, options));
 
-tuneCommand('best', "show the best trial's config, result and checkpoint").action(async (directory, options) =>
-  (await import('./tune.js')).best(directory, options),
+tuneCommand('best', "show the best trial's config, result and checkpoint").action(
+  async (directory, options) => (await import('./tune.js')).best(directory, options),
 );
 
 function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_USAGE;
   const isExpected = error instanceof MobulaError || (error instanceof Error && 'syscall' in error);
   const text = isExpected ? error.message : String((error as Error).stack ?? error);
-  console.error(`mobula: ${text.replace(UNPRINTABLE, (character) => (character === '\n' ? character : '\ufffd'))}`);
+  console.error(
+    `mobula: ${text.replace(UNPRINTABLE, (character) => (character === '\n' ? character : '\ufffd'))}`,
+  );
   return error instanceof InvalidArgumentError ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 // A reader such as `head` may leave early.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : exitCodeOf(error)));
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? 0 : exitCodeOf(error)),
+);
 await program.parseAsync().catch((error) => (process.exitCode = exitCodeOf(error)));

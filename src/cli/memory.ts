@@ -14,7 +14,11 @@ export const WORKER_COLUMNS: Columns<WorkerRecord> = [
   ['worker', ({ label }) => label],
   ['>used', ({ usedBytes }) => formatSize(usedBytes)],
   ['>requested', ({ requestedBytes }) => sizeIfAny(requestedBytes) || '-'],
-  ['>store quota', (row) => sizeIfAny(row.quotaBytes) && `${formatSize(row.quotaUsedBytes)} of ${formatSize(row.quotaBytes)}`],
+  [
+    '>store quota',
+    (row) =>
+      sizeIfAny(row.quotaBytes) && `${formatSize(row.quotaUsedBytes)} of ${formatSize(row.quotaBytes)}`,
+  ],
   ['>calls', ({ finishedCalls }) => formatCount(finishedCalls)],
 ];
 
@@ -41,7 +45,11 @@ function describeTotals({ lines, holders }: MemoryTotals, limit: number): string
     ['>on disk', ({ spilledBytes }) => sizeIfAny(spilledBytes)],
     ['line', ({ site, inferredCount }) => siteHere(site) + (inferredCount > 0 ? ' *' : '')],
     ['made as', ({ creator }) => creator],
-    ['held by', ({ holders: [first, ...rest] }) => first && formatHolder(first) + (rest.length > 0 ? `, and ${rest.length} more` : '')],
+    [
+      'held by',
+      ({ holders: [first, ...rest] }) =>
+        first && formatHolder(first) + (rest.length > 0 ? `, and ${rest.length} more` : ''),
+    ],
   ]);
   if (lines.slice(0, limit).some(({ inferredCount }) => inferredCount > 0))
     byLine.push(hint('* Made in a rush, so the line is that of a sample of them.'));

@@ -30,14 +30,18 @@ export const section = (title: string, lines: string[]): string[] =>
 /** Leaves out the columns that are empty throughout. */
 export function table<Row>(rows: readonly Row[], allColumns: Columns<Row>): string[] {
   const columns = allColumns.filter(([, cell]) => rows.some((row) => (cell(row) ?? '') !== ''));
-  const colAligns = columns.map(([title]) => (title.startsWith('>') ? ('right' as const) : ('left' as const)));
+  const colAligns = columns.map(([title]) =>
+    title.startsWith('>') ? ('right' as const) : ('left' as const),
+  );
   const lines: string[] = [];
   for (let start = 0; start < rows.length; start += ROWS_PER_PAGE) {
     const page = new Table({ ...BORDERLESS, colAligns });
     page.push(columns.map(([title]) => show(title.replace(/^>/, ''), MAX_CELL_LENGTH)));
     for (const row of rows.slice(start, start + ROWS_PER_PAGE))
       page.push(columns.map(([, cell]) => show(cell(row) ?? '', MAX_CELL_LENGTH)));
-    const [header, ...body] = String(page).split('\n').map((text) => text.trimEnd());
+    const [header, ...body] = String(page)
+      .split('\n')
+      .map((text) => text.trimEnd());
     lines.push(styled('dim', header), ...body);
   }
   return lines;

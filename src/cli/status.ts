@@ -11,15 +11,15 @@ export interface ReportOptions extends Format {
 }
 
 export const ACTOR_COLUMNS: Columns<ActorRecord> = [
-        ['class', ({ className }) => className],
-        ['name', ({ name }) => name],
-        ['made at', ({ site }) => siteHere(site)],
-        ['>pid', ({ pid }) => pid],
-        ['state', ({ state }) => state],
-        ['>calls', ({ pendingCalls }) => words.formatCount(pendingCalls)],
-        ['request', ({ resources: request }) => words.formatResources(request)],
-        ['cause of death', ({ deathCause }) => deathCause],
-      ];
+  ['class', ({ className }) => className],
+  ['name', ({ name }) => name],
+  ['made at', ({ site }) => siteHere(site)],
+  ['>pid', ({ pid }) => pid],
+  ['state', ({ state }) => state],
+  ['>calls', ({ pendingCalls }) => words.formatCount(pendingCalls)],
+  ['request', ({ resources: request }) => words.formatResources(request)],
+  ['cause of death', ({ deathCause }) => deathCause],
+];
 
 export async function status(runtime: Runtime, options: ReportOptions): Promise<void> {
   const nodes = (await runtime.ask('overview')).map(({ answer }) => answer);
@@ -73,10 +73,7 @@ function describeNode(overview: Overview, limit: number): string[] {
         ['', ({ isAwaiting }) => (isAwaiting ? 'awaits other calls' : '')],
       ]),
     ),
-    ...section(
-      'Actors',
-      shortTable(actors, limit, ACTOR_COLUMNS),
-    ),
+    ...section('Actors', shortTable(actors, limit, ACTOR_COLUMNS)),
   ];
 }
 

@@ -40,7 +40,8 @@ export async function timeline(runtime: Runtime, { output, follow, json }: Timel
   await pipeline(traceText([...tracks.values()]), createWriteStream(output));
   const missed = total(({ finishedCalls, finished }) => finishedCalls - finished.length);
   console.log(line(`Wrote ${counted(spanCount(), 'call')} to ${output}. Open it at https://ui.perfetto.dev`));
-  if (missed > 0) console.log(`Workers remember only their latest calls, so it lacks ${counted(missed, 'other')}.`);
+  if (missed > 0)
+    console.log(`Workers remember only their latest calls, so it lacks ${counted(missed, 'other')}.`);
 }
 
 async function record(runtime: Runtime, tracks: Map<string, Track>): Promise<void> {
@@ -75,7 +76,15 @@ function eventsOf({ label, pid, finished, unfinished }: Track, track: number): o
     const free = laneEndsUs.findIndex((endUs) => endUs <= startUs);
     const lane = free < 0 ? laneEndsUs.length : free;
     laneEndsUs[lane] = startUs + durationUs;
-    return { name, ph: 'X', ts: startUs, dur: durationUs, pid: track, tid: lane + 1, args: why && { unfinished: why } };
+    return {
+      name,
+      ph: 'X',
+      ts: startUs,
+      dur: durationUs,
+      pid: track,
+      tid: lane + 1,
+      args: why && { unfinished: why },
+    };
   });
   return [{ name: 'process_name', ph: 'M', pid: track, args: { name: `${label} (pid ${pid})` } }, ...calls];
 }

@@ -1,6 +1,6 @@
 // `mobula tune ls | show | best`: reads saved experiments, running or not.
 import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { load, type Results, type Trial } from 'mobula/tune';
 import { InvalidArgumentError, TuneError } from '../common/errors.js';
 import { STATUS_WORDS } from '../common/printable.js';
@@ -16,20 +16,28 @@ type Options = Format & Judging & { limit: number };
 
 const MAX_COLUMNS_OF_A_KIND = 8;
 
-const isExperiment = (path: string): boolean => path.includes('://') || existsSync(join(path, STATE_DIRECTORY));
+const isExperiment = (path: string): boolean =>
+  path.includes('://') || existsSync(join(path, STATE_DIRECTORY));
 
 function experimentsIn(path: string): string[] {
   if (!existsSync(path)) throw new TuneError(`There is no directory ${path}.`);
-  const found = readdirSync(path).map((name) => join(path, name)).filter(isExperiment);
+  const found = readdirSync(path)
+    .map((name) => join(path, name))
+    .filter(isExperiment);
   if (found.length > 0) return found;
   throw new TuneError(`${path} holds no experiment. Give the "storagePath/name" of one.`);
 }
 
-/** A storage path will do, if it has only one. */
-export function experimentAt(path: string): string {
-  const found = isExperiment(path) ? [path] : experimentsIn(path);
+/** The experiment itself, or those of a storage path. */
+export const experimentsAt = (path: string): string[] =>
+  path.includes('://') ? [path] : isExperiment(path) ? [resolve(path)] : experimentsIn(resolve(path));
+
+function experimentAt(path: string): string {
+  const found = experimentsAt(path);
   if (found.length === 1) return found[0];
-  throw new TuneError(`${path} holds ${found.length} experiments. Choose one:\n  ${found.map(line).join('\n  ')}`);
+  throw new TuneError(
+    `${path} holds ${found.length} experiments. Choose one:\n  ${found.map(line).join('\n  ')}`,
+  );
 }
 
 function countsText(trials: Results['trials']): string {
@@ -37,7 +45,16 @@ function countsText(trials: Results['trials']): string {
   return counts.map(([status, count]) => `${count} ${STATUS_WORDS[status as Trial['status']]}`).join(', ');
 }
 
-function recordOf({ id, status, config, lastResult, error, numFailures, checkpoint, directory }: Trial): object {
+function recordOf({
+  id,
+  status,
+  config,
+  lastResult,
+  error,
+  numFailures,
+  checkpoint,
+  directory,
+}: Trial): object {
   return toPlain({
     ...{ id, status, config, lastResult, numFailures, directory },
     error: error && { name: error.name, message: error.message, stack: error.stack },
@@ -67,20 +84,25 @@ export async function ls(path: string, options: Options): Promise<void> {
       process.exitCode = 1;
     }
   }
-  print(options, rows.map((row) => ({ ...row, trials: undefined })), () =>
-    shortTable(rows, options.limit, [
-      ['experiment', ({ name }) => name],
-      ['trials', ({ trials }) => trials],
-      ['metric', ({ metric, mode }) => metric && `${metric} (${mode ?? 'no mode'})`],
-      ['>best', ({ bestValue }) => bestValue],
-    ]),
+  print(
+    options,
+    rows.map((row) => ({ ...row, trials: undefined })),
+    () =>
+      shortTable(rows, options.limit, [
+        ['experiment', ({ name }) => name],
+        ['trials', ({ trials }) => trials],
+        ['metric', ({ metric, mode }) => metric && `${metric} (${mode ?? 'no mode'})`],
+        ['>best', ({ bestValue }) => bestValue],
+      ]),
   );
 }
 
 function trialLines(results: Results, options: Options): string[] {
   const experiment = tabulate(results, options);
   const columnsOf = (kind: 'metrics' | 'parameters', positions: number[]): Columns<TrialRow> =>
-    positions.slice(0, MAX_COLUMNS_OF_A_KIND).map((at) => [`>${experiment[kind][at]}`, (trial) => trial[kind][at]]);
+    positions
+      .slice(0, MAX_COLUMNS_OF_A_KIND)
+      .map((at) => [`>${experiment[kind][at]}`, (trial) => trial[kind][at]]);
   return shortTable(bestFirst(experiment), options.limit, [
     ['trial', ({ id }) => id],
     ['status', ({ status }) => STATUS_WORDS[status]],
@@ -96,7 +118,13 @@ function listTrials(results: Results, options: Options): void {
 }
 
 const pairs = (leaves: Map<string, Cell>): string[] =>
-  table([...leaves], [['', ([key]) => key], ['', ([, value]) => String(value)]]).slice(1);
+  table(
+    [...leaves],
+    [
+      ['', ([key]) => key],
+      ['', ([, value]) => String(value)],
+    ],
+  ).slice(1);
 
 function describeTrial(trial: Trial): string[] {
   const { id, status, config, lastResult, error, checkpoint, directory } = trial;
@@ -120,17 +148,28 @@ export async function show(path: string, trialId: string | undefined, options: O
   print(options, options.json && { ...summary, trials: results.trials.map(recordOf) }, () => [
     heading(`${results.name}: ${counted(results.trials.length, 'trial')}`),
     countsText(results.trials),
-    ...section(summary.bestId ? `Trials, best ${summary.metric} first` : 'Trials', trialLines(results, options)),
+    ...section(
+      summary.bestId ? `Trials, best ${summary.metric} first` : 'Trials',
+      trialLines(results, options),
+    ),
     ...section(
       'Failures',
-      shortTable(failed, options.limit, [['trial', ({ id }) => id], ['error', ({ error }) => String(error)]]),
+      shortTable(failed, options.limit, [
+        ['trial', ({ id }) => id],
+        ['error', ({ error }) => String(error)],
+      ]),
     ),
   ]);
 }
 
 async function showTrial({ name, trials }: Results, wanted: string, options: Options): Promise<void> {
-  const trial = trials.find(({ id, index }) => id === wanted || (/^\d+$/.test(wanted) && index === Number(wanted)));
-  if (!trial) throw new TuneError(`${name} has no trial "${wanted}". Give its id, or its number from 0 to ${trials.length - 1}.`);
+  const trial = trials.find(
+    ({ id, index }) => id === wanted || (/^\d+$/.test(wanted) && index === Number(wanted)),
+  );
+  if (!trial)
+    throw new TuneError(
+      `${name} has no trial "${wanted}". Give its id, or its number from 0 to ${trials.length - 1}.`,
+    );
   const history = options.json && toPlain(await trial.history());
   print(options, { ...recordOf(trial), history }, () => describeTrial(trial));
 }

@@ -4,7 +4,10 @@ const MAX_CELL_LENGTH = 20;
 /** Control characters, which begin every terminal escape, and those that break lines or reorder text. */
 export const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
-export function show(value: string | number | boolean | null | undefined, maxLength = MAX_CELL_LENGTH): string {
+export function show(
+  value: string | number | boolean | null | undefined,
+  maxLength = MAX_CELL_LENGTH,
+): string {
   if (typeof value === 'number')
     return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
   const text = value === undefined ? '' : String(value);

@@ -27,7 +27,12 @@ export class ExperimentSource {
     if (this.#curves.size > MAX_CACHED_CURVES) this.#curves.clear();
     const curves = [];
     for (const trial of (await this.read()).trials.filter(({ id }) => wanted.has(id))) {
-      const key = [trial.id, trial.lastResult?.training_iteration, trial.lastResult?.timestamp, metric].join();
+      const key = [
+        trial.id,
+        trial.lastResult?.training_iteration,
+        trial.lastResult?.timestamp,
+        metric,
+      ].join();
       const curve = this.#curves.get(key) ?? (await curveOf(trial, metric));
       this.#curves.set(key, curve);
       curves.push(curve);
@@ -44,6 +49,8 @@ async function curveOf(trial: Trial, metric: string): Promise<Curve> {
   return {
     id: trial.id,
     iterations: kept.map((result) => result.training_iteration),
-    values: kept.map((result) => numberOf(result, metric)!).map((value) => (Number.isFinite(value) ? value : null)),
+    values: kept
+      .map((result) => numberOf(result, metric)!)
+      .map((value) => (Number.isFinite(value) ? value : null)),
   };
 }

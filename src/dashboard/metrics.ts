@@ -25,7 +25,11 @@ const NODE_METRICS: [name: string, help: string, pointsOf: (node: Overview) => P
   ['calls_finished_total', 'Calls that workers have finished.', ({ finishedCalls }) => one(finishedCalls)],
   ['actors', 'Actors.', ({ actors }) => actors.map(({ state }) => [{ state }, 1])],
   ['workers', 'Worker processes.', ({ workers }) => one(workers.length)],
-  ['worker_used_bytes', "The workers' private memory.", ({ workers }) => workers.map((each) => [{}, each.usedBytes])],
+  [
+    'worker_used_bytes',
+    "The workers' private memory.",
+    ({ workers }) => workers.map((each) => [{}, each.usedBytes]),
+  ],
   [
     'worker_requested_bytes',
     'The memory that running calls and actors have asked for.',

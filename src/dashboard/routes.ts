@@ -10,7 +10,10 @@ import type { Route } from './server.js';
 /** It lies beside this code's bundle. */
 const file = (name: string, type: string): Route => ({
   isPublic: true,
-  reply: async () => ({ type: `${type}; charset=utf-8`, body: await readFile(new URL(name, import.meta.url)) }),
+  reply: async () => ({
+    type: `${type}; charset=utf-8`,
+    body: await readFile(new URL(name, import.meta.url)),
+  }),
 });
 
 const json = (read: (query: URLSearchParams) => Promise<unknown>): Route => ({
@@ -20,7 +23,10 @@ const json = (read: (query: URLSearchParams) => Promise<unknown>): Route => ({
   },
 });
 
-export function routesOf(monitor: Monitor | undefined, experiments: Map<string, ExperimentSource>): Map<string, Route> {
+export function routesOf(
+  monitor: Monitor | undefined,
+  experiments: Map<string, ExperimentSource>,
+): Map<string, Route> {
   const sourceIn = (query: URLSearchParams): ExperimentSource | undefined =>
     [...experiments.values()][Number(query.get('experiment'))];
   const state = async (): Promise<State> => ({
@@ -41,7 +47,10 @@ export function routesOf(monitor: Monitor | undefined, experiments: Map<string, 
     ['/icon.svg', file('page-icon.svg', 'image/svg+xml')],
     ['/api/state', json(state)],
     ['/api/trials', json(async (query) => (await sourceIn(query)?.read())?.table)],
-    ['/api/curves', json(async (query) => sourceIn(query)?.curves(query.getAll('trial'), query.get('metric') ?? ''))],
+    [
+      '/api/curves',
+      json(async (query) => sourceIn(query)?.curves(query.getAll('trial'), query.get('metric') ?? '')),
+    ],
     ['/metrics', { reply: metrics }],
   ]);
 }

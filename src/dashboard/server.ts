@@ -38,10 +38,15 @@ async function answer(request: IncomingMessage, routes: Map<string, Route>, toke
   const { host = '', origin, authorization = '' } = request.headers;
   if (!LOOPBACK_NAME.test(host) || (origin !== undefined && origin !== `http://${host}`))
     return refusal(403, 'Open the dashboard at the address that it printed.');
-  if (request.method !== 'GET' && request.method !== 'HEAD') return refusal(405, 'The dashboard is read-only.');
+  if (request.method !== 'GET' && request.method !== 'HEAD')
+    return refusal(405, 'The dashboard is read-only.');
   const [path, query] = request.url!.split('?');
   const route = routes.get(path);
-  if (route && !route.isPublic && !timingSafeEqual(digest(authorization.replace(/^bearer +/i, '')), digest(token)))
+  if (
+    route &&
+    !route.isPublic &&
+    !timingSafeEqual(digest(authorization.replace(/^bearer +/i, '')), digest(token))
+  )
     return refusal(401, 'This needs the token that the dashboard printed, as "Authorization: Bearer TOKEN".');
   const reply = await route?.reply(new URLSearchParams(query));
   return reply ? { status: 200, ...reply } : refusal(404, 'There is nothing here.');

@@ -25,7 +25,11 @@ export interface ExperimentTable {
 }
 
 /** In either direction numbers come first, then text, then what is missing. */
-export function sortedBy(trials: TrialRow[], cellOf: (trial: TrialRow) => Cell, isDescending: boolean): TrialRow[] {
+export function sortedBy(
+  trials: TrialRow[],
+  cellOf: (trial: TrialRow) => Cell,
+  isDescending: boolean,
+): TrialRow[] {
   const rank = (cell: Cell): number => (typeof cell === 'number' ? 0 : cell === null ? 2 : 1);
   const direction = isDescending ? -1 : 1;
   return trials.toSorted((first, second) => {
@@ -36,7 +40,9 @@ export function sortedBy(trials: TrialRow[], cellOf: (trial: TrialRow) => Cell, 
 
 /** Failed trials come last. Without a metric and a mode, the order is that of creation. */
 export const bestFirst = ({ trials, metric, mode }: ExperimentTable): TrialRow[] =>
-  metric && mode ? sortedBy(trials, (trial) => (trial.error ? null : trial.metrics[0]), mode === 'max') : trials;
+  metric && mode
+    ? sortedBy(trials, (trial) => (trial.error ? null : trial.metrics[0]), mode === 'max')
+    : trials;
 
 export function countByStatus(trials: Pick<TrialRow, 'status'>[]): Record<TrialRow['status'], number> {
   const counts = { RUNNING: 0, PAUSED: 0, PENDING: 0, TERMINATED: 0, ERROR: 0 };

@@ -18,7 +18,10 @@ function columnsOf(rows: Map<string, Scalar>[], first?: string): string[] {
   return [...keys].slice(0, MAX_COLUMNS);
 }
 
-export function bestOf(results: Results, { metric = results.metric, mode = results.mode }: Judging = {}): Trial | undefined {
+export function bestOf(
+  results: Results,
+  { metric = results.metric, mode = results.mode }: Judging = {},
+): Trial | undefined {
   try {
     return metric && mode ? results.best({ metric, mode }) : undefined;
   } catch (error) {
@@ -32,17 +35,15 @@ export function tabulate(results: Results, judging: Judging = {}): ExperimentTab
   const configs = results.trials.map(({ config }) => flatten(toPlain(config)));
   const reports = results.trials.map(({ lastResult }) => reportedLeaves(lastResult ?? {}));
   const [parameters, metrics] = [columnsOf(configs), columnsOf(reports, metric)];
-  const trials = results.trials.map(
-    ({ id, status, lastResult, error }, index): TrialRow => ({
-      id,
-      status,
-      iteration: lastResult?.training_iteration ?? 0,
-      timeMs: Math.round((lastResult?.time_total_s ?? 0) * 1000),
-      parameters: parameters.map((key) => toCell(configs[index].get(key))),
-      metrics: metrics.map((key) => toCell(reports[index].get(key))),
-      error: error && String(error),
-    }),
-  );
+  const trials = results.trials.map(({ id, status, lastResult, error }, index): TrialRow => ({
+    id,
+    status,
+    iteration: lastResult?.training_iteration ?? 0,
+    timeMs: Math.round((lastResult?.time_total_s ?? 0) * 1000),
+    parameters: parameters.map((key) => toCell(configs[index].get(key))),
+    metrics: metrics.map((key) => toCell(reports[index].get(key))),
+    error: error && String(error),
+  }));
   const bestId = bestOf(results, judging)?.id;
   return { name: results.name, metric, mode, bestId, parameters, metrics, trials };
 }

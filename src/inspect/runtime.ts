@@ -11,7 +11,8 @@ export interface Target {
   address?: string;
 }
 
-type Question = 'overview' | 'memoryTotals' | 'timeline' | `list${'Objects' | 'Tasks' | 'Actors' | 'Workers'}`;
+type Question =
+  'overview' | 'memoryTotals' | 'timeline' | `list${'Objects' | 'Tasks' | 'Actors' | 'Workers'}`;
 export type Answer<Name extends Question> = { nodeId: string; answer: ReturnType<Requests[Name]> };
 
 export interface Runtime {

@@ -54,7 +54,9 @@ export function waitsOf({ calls, actors, waitingGroups, waitingForRoom }: Overvi
       what: `a placement group of ${counted(bundles.length, 'bundle')}`,
       waitingFor,
     })),
-    ...actors.filter(waits).map(({ className, site, waitingFor }) => ({ what: `actor ${className}`, site, waitingFor })),
+    ...actors
+      .filter(waits)
+      .map(({ className, site, waitingFor }) => ({ what: `actor ${className}`, site, waitingFor })),
     ...calls.filter(waits).map(({ count, name, site, waitingFor }) => ({
       what: `${counted(count, 'call')} of ${name}`,
       site,

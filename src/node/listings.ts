@@ -149,7 +149,9 @@ export function describeHolders(node: Node): string[] {
 
 export function listTasks(node: Node, limit: number): records.TaskRecord[] {
   const describe = taskDescriber(node);
-  return describeAll(node, node.native.survey(Survey.Calls, 0, limit)).flatMap((info) => describe(info) ?? []);
+  return describeAll(node, node.native.survey(Survey.Calls, 0, limit)).flatMap(
+    (info) => describe(info) ?? [],
+  );
 }
 
 /** The function gives undefined for a call that has ended, or is the runtime's own. */

@@ -1,5 +1,5 @@
 // The latest calls of each worker. The living keep theirs in the segment; those of the dead are kept here.
-import { nowNs, toNativeNs } from '../common/timers.js';
+import { nowNs } from '../common/timers.js';
 import type { WorkerTimeline } from '../protocol/reports.js';
 import { calleeOf } from '../protocol/specs.js';
 import { Phase, type Native, type Slot } from '../store/native.js';
@@ -45,7 +45,7 @@ export class Timeline {
   read(): WorkerTimeline[] {
     const { store, workers } = this.#node;
     const nameOf = memoized((name: number) => calleeOf(store, name).name);
-    const epochUs = performance.timeOrigin * 1000 - toNativeNs(0) / 1000;
+    const epochUs = (performance.timeOrigin + performance.now()) * 1000 - nowNs() / 1000;
     const ofLiving = [...workers.bySlot].map(([slot, worker]) => this.#historyOf(worker, slot, 'running'));
     return [...this.#ofDead, ...ofLiving].map(({ spans, ...worker }) => ({
       ...worker,
@@ -64,7 +64,12 @@ export class Timeline {
     const { pid, finishedCalls, call, callStartNs: startNs } = native.process(slot);
     const latest = native.describe(call);
     if (latest?.phase === Phase.Pending && latest.runner === slot)
-      spans.push({ name: latest.name, startNs, durationUs: Math.floor((nowNs() - startNs) / 1000), unfinished });
+      spans.push({
+        name: latest.name,
+        startNs,
+        durationUs: Math.floor((nowNs() - startNs) / 1000),
+        unfinished,
+      });
     return { pid, label: work instanceof Actor ? work.label : 'task worker', finishedCalls, spans };
   }
 }
