@@ -31,7 +31,8 @@ const edgesOf = ({ offset, sizeBytes }: Extent): number[] => [
 export class SpillFiles {
   usedBytes = 0;
   readonly #directory: string;
-  #file: SpillFile | undefined;
+  /** Each thread appends to a file of its own, since writes to one file take turns. */
+  readonly #fileByLane = new Map<number, SpillFile>();
 
   /** Throws if the directory cannot be written to. */
   constructor(directory: string) {
@@ -39,9 +40,9 @@ export class SpillFiles {
     closeSync(this.#open().fd);
   }
 
-  take(sizeBytes: number): Extent {
-    if (!this.#file || this.#file.endOffset >= FILE_BYTES) this.#file = this.#open();
-    const file = this.#file;
+  take(sizeBytes: number, lane: number): Extent {
+    let file = this.#fileByLane.get(lane);
+    if (!file || file.endOffset >= FILE_BYTES) this.#fileByLane.set(lane, (file = this.#open()));
     const extent = { file, offset: file.endOffset, sizeBytes };
     for (const unit of edgesOf(extent)) file.edgeCounts.set(unit, (file.edgeCounts.get(unit) ?? 0) + 1);
     file.endOffset += sizeBytes;
@@ -63,7 +64,7 @@ export class SpillFiles {
       return addon().punchPages(fd, from * UNIT_BYTES, to * UNIT_BYTES);
     }
     closeSync(fd);
-    if (this.#file === extent.file) this.#file = undefined;
+    for (const [lane, file] of this.#fileByLane) if (file === extent.file) this.#fileByLane.delete(lane);
   }
 
   #open(): SpillFile {

@@ -3,25 +3,36 @@ import { InvalidArgumentError, ObjectLostError, ObjectStoreFullError } from '../
 import { formatSize, MB } from '../common/sizes.js';
 import { setTimeout } from '../common/timers.js';
 import type { NodeConfig } from '../protocol/messages.js';
-import { DISK_THREADS, transfer } from '../store/disk.js';
+import { DISK_THREADS, transfer, type Transfer } from '../store/disk.js';
 import { formatId, HandleKind, Holding } from '../store/handles.js';
 import { Charge, HoldKind, Outcome, Phase, Role, Survey, type EntryInfo, type Id } from '../store/native.js';
 import { ObjectRef } from '../store/ref.js';
 import type { Node } from './node.js';
 import { SpillFiles, type Extent } from './spill-files.js';
 
-/** An object's bytes on disk. They stay after a restore, so that spilling it again costs nothing. */
-interface Copy {
+/** Part of an object's bytes on disk. They stay after a restore, so that spilling it again costs nothing. */
+interface Piece {
+  /** Which thread writes it. */
+  lane: number;
+  offsetInObject: number;
   extent: Extent;
-  checksum: number;
+  checksum?: number;
+}
+
+interface Ends {
+  inStore: Transfer['from'];
+  onDisk: Transfer['to'];
+  sizeBytes: number;
 }
 
 interface Victim {
   id: Id;
   pin: number;
-  extent: Extent;
+  pieces: Piece[];
 }
 
+/** From this size an object is cut up, so that all threads share in writing and reading it. */
+const SPLIT_BYTES = MB;
 /** Each round frees at least this much of the store, since it begins with a collection. */
 const BATCH_SHARE = 0.25;
 const MAX_BATCH_BYTES = 256 * MB;
@@ -37,8 +48,9 @@ export class Spill {
   readonly #directory: string;
   readonly #maxBytes: number;
   readonly #files: SpillFiles;
-  readonly #copies = new Map<Id, Copy>();
+  readonly #copies = new Map<Id, Piece[]>();
   readonly #restoring = new Map<Id, Promise<void>>();
+  #nextLane = 0;
   #round: Promise<void> | undefined;
 
   constructor(node: Node, { directory, maxBytes }: NonNullable<NodeConfig['spill']>) {
@@ -95,8 +107,8 @@ export class Spill {
   }
 
   forget(id: Id): void {
-    const copy = this.#copies.get(id);
-    if (this.#copies.delete(id)) this.#files.give(copy!.extent);
+    this.#erase(this.#copies.get(id) ?? []);
+    this.#copies.delete(id);
   }
 
   async #free(neededBytes: number): Promise<void> {
@@ -105,10 +117,10 @@ export class Spill {
       neededBytes,
       Math.min(native.usage().capacityBytes * BATCH_SHARE, MAX_BATCH_BYTES),
     );
-    const batches: Victim[][] = Array.from({ length: DISK_THREADS }, () => []);
+    const victims: Victim[] = [];
     this.obstacle = undefined;
     try {
-      for (const [position, id] of native.survey(Survey.Spillable, 0, MAX_BATCH_OBJECTS).entries()) {
+      for (const id of native.survey(Survey.Spillable, 0, MAX_BATCH_OBJECTS)) {
         if (leftBytes <= 0) break;
         const sizeBytes = native.describe(id)?.sizeBytes;
         if (!sizeBytes) continue;
@@ -116,33 +128,65 @@ export class Spill {
         else if (this.bytes + sizeBytes > this.#maxBytes) {
           this.obstacle = `Spill has reached its maxBytes of ${formatSize(this.#maxBytes)}.`;
         } else {
-          const extent = this.#files.take(sizeBytes);
           const pin = native.hold(id, HoldKind.Pin);
-          if (pin) batches[position % DISK_THREADS].push({ id, pin, extent });
-          else this.#files.give(extent);
+          if (!pin) continue;
+          victims.push({ id, pin, pieces: [] });
+          this.#place(victims.at(-1)!, sizeBytes);
           leftBytes -= sizeBytes;
         }
       }
     } catch (error) {
       this.#blame(error);
+      // No file could be opened for the last one.
+      if (victims.length > 0) this.#finish(victims.pop()!, false);
     }
-    await Promise.all(batches.filter((batch) => batch.length > 0).map((batch) => this.#write(batch)));
+    await Promise.all(Array.from({ length: DISK_THREADS }, (_, lane) => this.#write(victims, lane)));
+    for (const victim of victims) {
+      this.#finish(
+        victim,
+        victim.pieces.every(({ checksum }) => checksum !== undefined),
+      );
+    }
   }
 
-  async #write(batch: Victim[]): Promise<void> {
-    const { native, store } = this.#node;
-    const transfers = batch.map(({ id, extent: { file, offset, sizeBytes } }) => ({
-      from: { fd: store.fd, offset: native.fileOffset(id) },
-      to: { fd: file.fd, offset },
-      sizeBytes,
-    }));
-    const checksums = await transfer(transfers).catch((error: unknown) => this.#blame(error));
-    for (const [position, { id, pin, extent }] of batch.entries()) {
-      native.release(pin);
-      // Someone may have taken a view meanwhile, or let the object go.
-      if (checksums && native.evict(id)) this.#copies.set(id, { extent, checksum: checksums[position] });
-      else this.#files.give(extent);
+  #place({ pieces }: Victim, sizeBytes: number): void {
+    const pieceBytes = sizeBytes < SPLIT_BYTES ? sizeBytes : Math.ceil(sizeBytes / DISK_THREADS);
+    for (let offsetInObject = 0; offsetInObject < sizeBytes; offsetInObject += pieceBytes) {
+      const lane = this.#nextLane++ % DISK_THREADS;
+      const extent = this.#files.take(Math.min(pieceBytes, sizeBytes - offsetInObject), lane);
+      pieces.push({ lane, offsetInObject, extent, checksum: undefined });
     }
+  }
+
+  async #write(victims: Victim[], lane: number): Promise<void> {
+    const own = victims.flatMap(({ id, pieces }) =>
+      pieces.filter((piece) => piece.lane === lane).map((piece) => ({ piece, ...this.#endsOf(id, piece) })),
+    );
+    if (own.length === 0) return;
+    const transfers = own.map(({ inStore, onDisk, sizeBytes }) => ({ from: inStore, to: onDisk, sizeBytes }));
+    const checksums = await transfer(transfers).catch((error: unknown) => this.#blame(error));
+    own.forEach(({ piece }, position) => (piece.checksum = checksums?.[position]));
+  }
+
+  #finish({ id, pin, pieces }: Victim, isWritten: boolean): void {
+    const { native } = this.#node;
+    native.release(pin);
+    // Someone may have taken a view meanwhile, or let the object go.
+    if (isWritten && native.evict(id)) this.#copies.set(id, pieces);
+    else this.#erase(pieces);
+  }
+
+  #erase(pieces: Piece[]): void {
+    for (const { extent } of pieces) this.#files.give(extent);
+  }
+
+  #endsOf(id: Id, { offsetInObject, extent }: Piece): Ends {
+    const { native, store } = this.#node;
+    return {
+      inStore: { fd: store.fd, offset: native.fileOffset(id) + offsetInObject },
+      onDisk: { fd: extent.file.fd, offset: extent.offset },
+      sizeBytes: extent.sizeBytes,
+    };
   }
 
   #blame(error: unknown): undefined {
@@ -171,19 +215,20 @@ export class Spill {
     return new ObjectRef(holding);
   }
 
-  async #readBack({ id, streamBytes }: EntryInfo, into: Id): Promise<void> {
-    const { native, store } = this.#node;
-    const { extent, checksum } = this.#copies.get(id)!;
-    const { file, offset, sizeBytes } = extent;
-    const lost = (reason: string): Error =>
-      new ObjectLostError(
-        `The spilled object ${formatId(id)} cannot be read back from ${this.#directory}: ${reason}.`,
+  async #readBack({ id, sizeBytes, streamBytes }: EntryInfo, into: Id): Promise<void> {
+    await this.#node.store.writer.allocate({ id: into, sizeBytes, charge: Charge.Pool }, streamBytes);
+    // None rejects, since the block may be freed only when no thread writes to it.
+    const reading = this.#copies.get(id)!.map((piece) => {
+      const { inStore, onDisk, sizeBytes } = this.#endsOf(into, piece);
+      return transfer([{ from: onDisk, to: inStore, sizeBytes }]).then(
+        ([checksum]) => (checksum === piece.checksum ? undefined : 'its checksum is wrong'),
+        (error: Error) => error.message,
       );
-    await store.writer.allocate({ id: into, sizeBytes, charge: Charge.Pool }, streamBytes);
-    const to = { fd: store.fd, offset: native.fileOffset(into) };
-    const [found] = await transfer([{ from: { fd: file.fd, offset }, to, sizeBytes }]).catch((error: Error) =>
-      Promise.reject(lost(error.message)),
+    });
+    const fault = (await Promise.all(reading)).find((reason) => reason !== undefined);
+    if (fault === undefined) return;
+    throw new ObjectLostError(
+      `The spilled object ${formatId(id)} cannot be read back from ${this.#directory}: ${fault}.`,
     );
-    if (found !== checksum) throw lost('its checksum is wrong');
   }
 }

@@ -114,11 +114,12 @@ describe('spill', () => {
     it('gives disk space back as objects go, small ones too', async () => {
       const refs = await putMany(4000, 2 * KB);
       await crowdOut();
-      const [file] = await spillFiles();
-      assert.ok(statSync(file).blocks * 512 > 7 * MB);
-      const kept = refs.filter((ref, index) => index % 1000 === 0 || ref.release());
-      await until(() => statSync(file).blocks * 512 < MB);
-      for (const [index, ref] of kept.entries()) assert.ok(isFilled(await get(ref), 2 * KB, index * 1000));
+      const files = await spillFiles();
+      const diskBytes = () => files.reduce((sum, file) => sum + statSync(file).blocks * 512, 0);
+      assert.ok(diskBytes() > 7 * MB);
+      const kept = refs.filter((ref, index) => index % 999 === 0 || ref.release());
+      await until(() => diskBytes() < MB);
+      for (const [index, ref] of kept.entries()) assert.ok(isFilled(await get(ref), 2 * KB, index * 999));
     });
   });
 
@@ -142,8 +143,8 @@ describe('spill', () => {
 
   it('stops with a typed error when the disk takes no more, and all that was stored can still be read', () =>
     withRuntime(options(), async () => {
-      // To the node, this is a disk of 20 MB.
-      assert.equal((await run('prlimit', [`--pid=${await nodePid()}`, `--fsize=${20 * MB}:`])).code, 0);
+      // To the node, this is a disk that is full once a file has 10 MB.
+      assert.equal((await run('prlimit', [`--pid=${await nodePid()}`, `--fsize=${10 * MB}:`])).code, 0);
       const refs = [];
       await assert.rejects(putMany(20, 3 * MB, refs), {
         name: 'ObjectStoreFullError',
