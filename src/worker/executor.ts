@@ -32,6 +32,11 @@ interface Loaded extends Callee {
   fn?: AnyFunction;
 }
 
+const WIND_DOWN_MS = 100;
+
+const lateError = ({ timeoutMs }: Call, { name }: Callee): Error =>
+  new TaskTimeoutError(`The call of ${name} ran past its timeoutMs of ${timeoutMs} ms.`);
+
 export class Executor implements CallServer {
   hasRoom = true;
 
@@ -162,7 +167,9 @@ export class Executor implements CallServer {
       return this.#fail(call, error, true);
     }
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
-      return dueMs > 0 && nowMs() > dueMs ? this.#timeOut(call, callee) : this.#succeed(call, result);
+      return dueMs > 0 && nowMs() > dueMs
+        ? this.#fail(call, lateError(call, callee), false)
+        : this.#succeed(call, result);
     this.#suspend(call);
     if (dueMs > 0) call.timer = setTimeout(() => this.#timeOut(call, callee), Math.max(1, dueMs - nowMs()));
     Promise.resolve(result).then(
@@ -180,9 +187,10 @@ export class Executor implements CallServer {
     return sendItems(this.#session.client, call, callee.name, queue, () => fn.apply(this.#instance, args));
   }
 
-  #timeOut(call: Call, { name }: Callee): void {
-    call.abort(new TaskTimeoutError(`The call of ${name} ran past its timeoutMs of ${call.timeoutMs} ms.`));
-    this.#fail(call, undefined, false);
+  /** A call that heeds its signal ends before the next begins. One that does not is left behind. */
+  #timeOut(call: Call, callee: Callee): void {
+    call.abort(lateError(call, callee));
+    call.timer = setTimeout(() => this.#fail(call, undefined, false), WIND_DOWN_MS);
   }
 
   #succeed(call: Call, value: unknown): void {

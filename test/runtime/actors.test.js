@@ -113,9 +113,12 @@ describe("an actor's calls", () => {
   it('fail at their timeoutMs, and the actor lives on if it can still answer', async () => {
     const log = Log.remote('kept');
     const name = 'TaskTimeoutError';
-    await assert.rejects(log.hold.options({ timeoutMs: 20 }).run(newGate()), { name });
+    const [late, next] = [log.tidyUpOnAbort.options({ timeoutMs: 20 }).run(), log.all.run()];
+    await assert.rejects(late, { name });
+    assert.deepEqual(await next, ['kept', 'tidied']);
+    await assert.rejects(log.hang.options({ timeoutMs: 20 }).run(), { name });
     await assert.rejects(log.blockFor.options({ timeoutMs: 10 }).run(30), { name });
-    assert.deepEqual(await log.all.run(), ['kept']);
+    assert.equal(await log.push.run('alive'), 3);
     await assert.rejects(log.block.options({ timeoutMs: 20 }).run(newGate()), { name });
     await assert.rejects(log.all.run(), (error) => error.cause.name === name);
   });

@@ -4,6 +4,7 @@ import { cancel, clusterResources, get, listTasks, put, QueueFullError, TaskCanc
 import { newGate, noted, notes, open } from '../support/gate.js';
 import { useRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
+import { Log } from './fixtures/actors.js';
 import { add, blocked, echo, grandparentOf, held, heldUntilAborted, parentOf } from './fixtures/calls.js';
 import { ended, isRunning } from './fixtures/processes.js';
 
@@ -169,8 +170,8 @@ describe('ending a call early', () => {
     });
 
     it('of 0 never refuses a caller that awaits each call', async () => {
-      const call = echo.options({ maxQueued: 0, cpus: 2 });
-      for (let n = 0; n < 500; n++) assert.equal(await call.run(n), n);
+      const call = Log.remote().push.options({ maxQueued: 0 });
+      for (let n = 1; n < 500; n++) assert.equal(await call.run(n), n);
     });
   });
 });
