@@ -17,10 +17,10 @@ const layers = {
   api: ['common', 'codec', 'definitions', 'host', 'protocol', 'store'],
   worker: ['common', 'codec', 'definitions', 'protocol', 'store', 'api'],
   tune: ['common'],
-  testing: ['common', 'definitions'],
+  testing: ['common', 'api', 'cli', 'definitions'],
   inspect: ['common', 'api', 'protocol', 'tune'],
   dashboard: ['common', 'inspect', 'protocol', 'tune'],
-  cli: ['common', 'api', 'cluster', 'dashboard', 'inspect', 'node', 'protocol', 'tune'],
+  cli: ['common', 'api', 'cluster', 'dashboard', 'definitions', 'inspect', 'node', 'protocol', 'store', 'tune'],
 };
 
 const importDirection = Object.entries(layers).map(([layer, allowed]) => {

@@ -35,6 +35,7 @@ enum Out : size_t {
   kOutTimeoutMs,
   kOutStartNs,
   kOutBox,
+  kOutSubmitFlags,
   kOutCount,
 };
 

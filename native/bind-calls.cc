@@ -14,6 +14,8 @@ enum SubmitFlag : uint32_t {
   kSubmitRetryErrors = 1 << 18,
   kSubmitControl = 1 << 19,
 };
+/** Above the flags: the attempts that a call from another node has used up. */
+constexpr uint32_t kAttemptShift = 20, kMaxPackedAttempt = 2047;
 
 Queue& queueAt(Client& client, Id id) { return client.segment.queues[client.table.at(id).queue]; }
 
@@ -35,6 +37,7 @@ Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, ui
   Entry& call =
       client.table.create(origin, client.table.at(queue).queue, options, self.writeBuffer.first(argumentBytes));
   const Id id = client.table.idOf(call);
+  poke(call.attempt, uint16_t(flags >> kAttemptShift));
   if (parent) poke(client.member.self.madeCalls, true);
   if (!mentions.empty()) {
     auto txn = client.member.lockStore();
@@ -92,6 +95,15 @@ Watchdog& watchdogOf(Attachment& self, Client& client) {
   return *self.watchdog;
 }
 
+/** What `submit` needs to make the same call again. */
+uint32_t submitFlagsOf(const Entry& call) {
+  uint32_t flags = call.maxRetries | std::min<uint32_t>(call.attempt, kMaxPackedAttempt) << kAttemptShift;
+  if (call.isConsumer) flags |= kSubmitConsumer;
+  if (call.retryErrors) flags |= kSubmitRetryErrors;
+  if (call.role == Role::Control) flags |= kSubmitControl;
+  return flags;
+}
+
 void defineQueueing(Methods& methods) {
   methods.define(
       "submit", [](Attachment& self, Client& client, Id queue, Index name, Index site, uint32_t argumentBytes,
@@ -99,7 +111,17 @@ void defineQueueing(Methods& methods) {
         return submit(self, client, queue, name, site, argumentBytes, flags, timeoutMs, parent, box, mentioned);
       });
   methods.define("take", [](Attachment& self, Client& client, Id queue, bool blockedToo) {
-    return handOver(self, client, client.queues.take(queueAt(client, queue), blockedToo));
+    Entry* call = client.queues.take(queueAt(client, queue), blockedToo);
+    if (call) self.out[kOutSubmitFlags] = submitFlagsOf(*call);
+    return handOver(self, client, call);
+  });
+  methods.define("move", [](Attachment&, Client& client, Id id, Id queue) {
+    Entry& call = client.table.at(id);
+    poke(call.queue, client.table.at(queue).queue);
+    client.queues.push(call);
+  });
+  methods.define("setForwarded", [](Attachment&, Client& client, Id queue, uint32_t count) {
+    poke(queueAt(client, queue).forwarded, count);
   });
   methods.define("withdraw", [](Attachment&, Client& client, Id id) {
     return client.table.find(id) && client.queues.withdraw(id);
@@ -121,7 +143,7 @@ void defineQueueing(Methods& methods) {
   methods.define("load", [](Attachment&, Client& client, Id id) {
     Queue& queue = queueAt(client, id);
     const Backlog backlog = client.queues.backlog(queue, false);
-    return peek(queue.dead) ? -1.0 : backlog.waiting + backlog.blocked + backlog.running;
+    return peek(queue.dead) ? -1.0 : backlog.waiting + backlog.blocked + backlog.running + peek(queue.forwarded);
   });
   methods.define("markDead", [](Attachment&, Client& client, Id queue) { poke(queueAt(client, queue).dead, true); });
   methods.define("setListener", [](Attachment&, Client& client, Id queue, Slot listener) {

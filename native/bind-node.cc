@@ -82,6 +82,10 @@ void defineManagement(Methods& methods) {
                  [](Attachment&, Client& client, bool contended) { client.segment.header.contended = contended; });
   methods.define("reap", [](Attachment&, Client& client, Slot dead) { return client.table.reap(dead); });
   methods.define("evict", [](Attachment&, Client& client, Id id) { return client.table.evict(id); });
+  methods.define("keep", [](Attachment&, Client& client, Id id) { client.table.keep(id); });
+  methods.define("markAbsent", [](Attachment&, Client& client, Id id, uint64_t sizeBytes, uint32_t streamBytes) {
+    client.table.markAbsent(id, sizeBytes, streamBytes);
+  });
   methods.define("discard", [](Attachment&, Client& client, Id id) { return client.table.discard(id); });
   methods.define("setAlarm", [](Attachment&, Client& client, uint64_t bytes) { client.table.setAlarm(bytes); });
   methods.define("trim", [](Attachment&, Client& client) { client.table.trim(); });

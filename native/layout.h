@@ -166,6 +166,8 @@ struct alignas(64) Queue {
   bool initialized;
   /** Its actor is dead, so a pool passes it over. */
   bool dead;
+  /** Unfinished calls that the node has passed on to another queue, here or elsewhere. */
+  uint32_t forwarded;
 
   List& list(Place place) { return lists[size_t(place) - 1]; }
   uint16_t& count(Mode mode) { return workers[size_t(mode)]; }

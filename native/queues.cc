@@ -30,6 +30,7 @@ Index Queues::open(Transaction& store, Id id, bool ordered, Slot listener) {
   txn.set(queue.listener, listener);
   txn.set(queue.signalled, false);
   txn.set(queue.dead, false);
+  txn.set(queue.forwarded, 0);
   txn.set(queue.averageCallNs, UINT32_MAX);
   return index;
 }

@@ -154,6 +154,20 @@ bool Table::evict(Id id) {
   return true;
 }
 
+void Table::keep(Id id) {
+  auto txn = member_.lockStore();
+  Entry& entry = at(id);
+  txn.set(entry.state, share(entry).with(kKept));
+}
+
+void Table::markAbsent(Id id, uint64_t sizeBytes, uint32_t streamBytes) {
+  auto txn = member_.lockStore();
+  Entry& entry = at(id);
+  txn.set(entry.state, share(entry).with(kAbsent | kKept));
+  txn.set(entry.sizeBytes, sizeBytes);
+  txn.set(entry.streamBytes, streamBytes);
+}
+
 void Table::setAlarm(uint64_t usedBytes) {
   auto txn = member_.lockStore();
   txn.set(header_.alarmBytes, usedBytes);

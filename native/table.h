@@ -96,6 +96,10 @@ class Table {
   // The node's duties.
   /** Drops the bytes of an object that is not pinned, and keeps the entry. */
   bool evict(Id id);
+  /** The node will hear when nothing holds it. */
+  void keep(Id id);
+  /** Before `publish`, for a pending entry whose bytes lie on another node. */
+  void markAbsent(Id id, uint64_t sizeBytes, uint32_t streamBytes);
   /** Frees a kept entry unless something holds it or, for a queue, uses it. */
   bool discard(Id id);
   void setAlarm(uint64_t usedBytes);

@@ -9,6 +9,7 @@ const entries = {
   index: 'src/index.ts',
   tune: 'src/tune/index.ts',
   testing: 'src/testing/index.ts',
+  'testing-node': 'src/testing/node-main.ts',
   node: 'src/node/main.ts',
   worker: 'src/worker/main.ts',
   'disk-thread': 'src/store/disk-thread.ts',

@@ -30,6 +30,8 @@ export interface InitOptions {
   nats?: NatsOptions;
   /** How long a cluster waits for a node that can hold a request. Default: 60,000. */
   infeasibleTimeoutMs?: number;
+  /** How long a node of the cluster may be silent before this one declares it dead. Default: 10,000. */
+  nodeTimeoutMs?: number;
   /** Node's options for workers. Default: the driver's. */
   execArgv?: string[];
 }
@@ -53,6 +55,7 @@ const scalars = {
   memoryUsageThreshold: numberWhere('a number above 0 and at most 1', (n) => n > 0 && n <= 1),
   address: text,
   infeasibleTimeoutMs: durationMs,
+  nodeTimeoutMs: numberWhere('a number of milliseconds from 500 to 86,400,000', (n) => n >= 500 && n <= 864e5),
 };
 
 const schema = options({
@@ -91,7 +94,7 @@ export function nodeConfigFrom(where: string, input: unknown, isDriver: boolean)
   const gpuIds = gpuIdsFor(where, chosen.gpus ?? (offersNothing ? 0 : undefined));
   const cpus = chosen.cpus ?? (offersNothing ? 0 : limits.cpus);
   const spill = chosen.spill === true ? {} : chosen.spill || undefined;
-  const { address, nats, infeasibleTimeoutMs = 60_000 } = chosen;
+  const { address, nats, infeasibleTimeoutMs = 60_000, nodeTimeoutMs = 10_000 } = chosen;
   return {
     resources: {
       cpus,
@@ -103,7 +106,7 @@ export function nodeConfigFrom(where: string, input: unknown, isDriver: boolean)
     gpuIds,
     memoryUsageThreshold: chosen.memoryUsageThreshold ?? 0.95,
     spill: spill && { directory: resolve(spill.directory ?? tmpdir()), maxBytes: spill.maxBytes ?? Infinity },
-    cluster: address === undefined ? undefined : { address, nats, infeasibleTimeoutMs },
+    cluster: address === undefined ? undefined : { address, nats, infeasibleTimeoutMs, nodeTimeoutMs },
   };
 }
 

@@ -20,6 +20,8 @@ export class Actor extends Work<ActorSpec> {
   worker: Worker | undefined;
   /** What its calls get once it is dead. */
   death: Error | undefined;
+  /** Told after each change of `state`. */
+  onChange: (() => void) | undefined;
 
   #args: ObjectRef | undefined;
   /** A detached actor holds itself. */
@@ -117,6 +119,7 @@ export class Actor extends Work<ActorSpec> {
   granted(worker: Worker): void {
     this.worker = worker;
     this.state = 'starting';
+    this.onChange?.();
     void this.node.peers
       .of(worker.slot!)
       .ask('startActor', this.id, this.#args!, this.restarts)
@@ -173,6 +176,7 @@ export class Actor extends Work<ActorSpec> {
 
   #askForWorker(): void {
     this.state = 'waiting';
+    this.onChange?.();
     this.node.planner.apply({ type: 'backlog', demand: this.id, waiting: 1, hasConsumers: false });
   }
 
@@ -209,6 +213,7 @@ export class Actor extends Work<ActorSpec> {
     this.#isQuiet = isQuiet;
     clearTimeout(this.#drainTimer);
     native.markDead(this.id);
+    this.onChange?.();
     if (namedActors.get(this.spec.name!) === this) namedActors.delete(this.spec.name!);
     this.#args?.release();
     this.#self?.release();

@@ -1,6 +1,6 @@
 // Cancels a call wherever it is, and the calls that it has made.
 import { TaskCancelledError } from '../common/errors.js';
-import { Outcome, Phase, Role, Survey, type Id } from '../store/native.js';
+import { NODE_SLOT, Outcome, Phase, Role, Survey, type Id } from '../store/native.js';
 import type { Node } from './node.js';
 import type { Worker } from './workers.js';
 
@@ -9,6 +9,8 @@ type How = 'queued' | 'signal' | 'force';
 export async function cancelCall(node: Node, id: Id, how: How, error: Error): Promise<void> {
   const { native, store, workers } = node;
   const info = native.describe(id);
+  if (node.cluster && info?.phase === Phase.Pending && info.runner === NODE_SLOT)
+    return node.cluster.cancel(id, how, error);
   if (info?.phase !== Phase.Pending || info.role !== Role.Call) return;
   if (native.withdraw(id))
     return store.writer.fail([id], error, how === 'queued' ? Outcome.Error : Outcome.QuietError);

@@ -1,7 +1,8 @@
 // One machine's node: it owns the workers, and answers what the segment's notices call for. No user code runs here.
 import { ObjectLostError, TaskCancelledError } from '../common/errors.js';
 import { setInterval } from '../common/timers.js';
-import type { Job, NodeConfig, Welcome } from '../protocol/messages.js';
+import type { Job, NodeConfig, Requests, Welcome } from '../protocol/messages.js';
+import type { ResourceTotals } from '../protocol/records.js';
 import { specOf, uniqueKey, type QueueSpec } from '../protocol/specs.js';
 import {
   addon,
@@ -40,6 +41,24 @@ export interface Tenant {
   tick?(): void;
 }
 
+/** What a node asks of its cluster, which also takes over the requests that concern more than one node. */
+export interface ClusterSeam {
+  /** Whether calls that were made here are running elsewhere. */
+  readonly isBusy: boolean;
+  totals(): ResourceTotals;
+  /** Undefined for a queue that this node serves itself. */
+  admit(id: Id, spec: QueueSpec): Tenant | undefined;
+  /** For a pending entry that the node has claimed. */
+  cancel(id: Id, how: Parameters<Requests['cancel']>[1], error: Error): Promise<void>;
+  /** Drops the bytes of objects that can be fetched again. */
+  evictCopies(neededBytes: number): void;
+  /** A kept entry has been freed. */
+  forget(id: Id): void;
+  /** Takes no more work, and resolves when what runs has ended and its results have moved, or the time is up. */
+  drain(timeoutMs: number): Promise<void>;
+  leave(): Promise<void>;
+}
+
 const TICK_MS = 1000;
 
 export class Node {
@@ -62,6 +81,7 @@ export class Node {
   config!: NodeConfig;
   planner!: Planner;
   spill: Spill | undefined;
+  cluster: ClusterSeam | undefined;
   /** The process that started this node, if it is embedded. */
   driver: Slot | undefined;
 
@@ -81,12 +101,13 @@ export class Node {
   async start(config: NodeConfig, job?: Job): Promise<void> {
     this.config = config;
     if (job) this.jobs.set(job.id, job);
-    this.planner = new Planner(this, job?.id);
+    this.planner = new Planner(this, config.cluster && !config.resources.cpus ? undefined : job?.id);
     this.planner.plan();
     if (config.spill) this.spill = new Spill(this, config.spill);
     this.garbage.pace();
     new MemoryMonitor(this).start();
     setInterval(() => this.#tick(), TICK_MS);
+    if (config.cluster) await (await import('../cluster/cluster.js')).joinCluster(this, config.cluster);
   }
 
   async stop(): Promise<void> {
@@ -94,6 +115,7 @@ export class Node {
     this.unseen.reportAll();
     await this.workers.endAll();
     this.garbage.dropUnviewed();
+    await this.cluster?.leave();
   }
 
   welcome(slot: Slot): Welcome {
@@ -101,7 +123,8 @@ export class Node {
     return {
       nodeId: this.id,
       clustered: this.config.cluster !== undefined,
-      clusterResources: this.config.resources,
+      clusterResources: this.cluster?.totals() ?? this.config.resources,
+      root: this.config.root,
       gpuIds: [...(worker?.gpuIds ?? [])],
       argv: worker?.job.launch.argv ?? [],
     };
@@ -111,7 +134,8 @@ export class Node {
   tenant(id: Id): Tenant | undefined {
     let tenant = this.tenants.get(id);
     if (!tenant && this.native.describe(id)?.role === Role.Queue) {
-      this.tenants.set(id, (tenant = this.#admit(id, specOf(this.store, id))));
+      const spec = specOf(this.store, id);
+      this.tenants.set(id, (tenant = this.cluster?.admit(id, spec) ?? this.#admit(id, spec)));
     }
     return tenant;
   }
@@ -189,7 +213,9 @@ export class Node {
     if (info?.role === Role.Queue) return this.#attendQueue(id, info.isReferenced);
     if (!info || info.isReferenced) return;
     if (info.isUnseen) this.unseen.report(info);
-    if (this.native.discard(id)) this.spill?.forget(id);
+    if (!this.native.discard(id)) return;
+    this.spill?.forget(id);
+    this.cluster?.forget(id);
   }
 
   #attendQueue(id: Id, isReferenced: boolean): void {

@@ -49,6 +49,7 @@ export function requestHandlers(node: Node): RequestHandlers {
         throw new ObjectLostError('The object is not in the store, and there is nowhere to fetch it from.');
       return node.spill.restore(id);
     },
+    awaitRebuild: () => {},
     collectGarbage: () => node.garbage.collectAll(),
     quiesce: () => node.stalls.quiesce(),
 

@@ -60,6 +60,7 @@ export class Room {
       const spills = spill && !shortage().isQuota;
       const deadlineMs = spills && idleRounds === 0 ? COLLECT_DEADLINE_WITH_SPILL_MS : COLLECT_DEADLINE_MS;
       const busy = (await until(fits, garbage.round('urgent', deadlineMs))) ?? [];
+      if (!fits() && !shortage().isQuota) this.#node.cluster?.evictCopies(shortage().bytes);
       if (spills && !fits()) await spill.free(shortage().bytes);
       if (shortage().bytes < best.bytes) [best, idleRounds] = [{ bytes: shortage().bytes, atMs: nowMs() }, 0];
       // A second round catches what the first one's finalizers let go.
@@ -119,7 +120,7 @@ export class Room {
     const atWork = [...workers.bySlot].filter(([slot]) => isAtWork(slot));
     const isStarting = [...workers.all.values()].some(({ isReady }) => !isReady);
     const pids = new Set(atWork.map(([, worker]) => worker.process?.pid));
-    const callsCanEnd = isStarting || atWork.some(([slot]) => !native.isLending(slot));
+    const callsCanEnd = isStarting || this.#node.cluster?.isBusy || atWork.some(([slot]) => !native.isLending(slot));
     const reservedBytes = atWork.reduce(
       (sum, [slot, { work }]) => sum + (work?.spec.kind === 'tasks' ? native.process(slot).quotaBytes : 0),
       0,

@@ -65,7 +65,8 @@ export class Stalls {
     // What is wanted may be held by an actor or a group that is itself garbage.
     const isDue = ticks > 0 && ((ticks & (ticks - 1)) === 0 || ticks % MAX_TICKS_BETWEEN_COLLECTIONS === 0);
     if (isDue && this.#hasLastingHolders()) void garbage.round('paced', PROBE_DEADLINE_MS);
-    if (this.#isChecking) return;
+    // In a cluster, another node may yet take a call that cannot start here.
+    if (this.#isChecking || this.#node.cluster) return;
     this.#isChecking = true;
     void this.#check().finally(() => (this.#isChecking = false));
   }
@@ -123,7 +124,7 @@ export class Stalls {
   }
 
   async #check(): Promise<void> {
-    const { config, driver, native, planner, workers } = this.#node;
+    const { driver, native, planner, workers } = this.#node;
     const before = this.#stalled;
     this.#stalled = new Map();
     const atWork = this.#atWork().map(({ slot }) => slot!);
@@ -133,7 +134,7 @@ export class Stalls {
     if (this.#breakCycle(stuck)) return;
 
     // Idle actors may hold what is wanted, or actors may await each other. That is final only if nobody can intervene.
-    if (driver === undefined || config.cluster || atWork.some((slot) => !this.#stalled.has(slot))) return;
+    if (driver === undefined || atWork.some((slot) => !this.#stalled.has(slot))) return;
     const ofDriver = await this.#stuckAmong([driver], before);
     if (!this.#stalled.has(driver)) return;
     const idle = [...workers.bySlot.keys()].filter((slot) => !atWork.includes(slot));

@@ -22,7 +22,7 @@ export abstract class Work<Spec extends TaskSpec | ActorSpec = TaskSpec | ActorS
     this.subject = { demand: id };
     const { kind, resources, priority, depth } = spec;
     const inGroup = groupPlacementOf(spec);
-    this.group = inGroup && node.groupsByKey.get(inGroup.group);
+    this.group = inGroup && node.groupsByKey.get(inGroup.part ?? inGroup.group);
     this.group?.members.add(this);
     // The scheduler takes a group that it does not know for one that was removed.
     const placement = inGroup && { group: this.group?.id ?? 0, bundle: inGroup.bundle };

@@ -25,6 +25,7 @@ const WAIT_KINDS: Partial<Record<keyof Requests, WaitKind>> = {
   reply: 'background',
   actorReady: 'lends',
   groupReady: 'lends',
+  awaitRebuild: 'lends',
 };
 
 /** A call whose result goes straight to a promise, and leaves no ref. */
@@ -135,7 +136,10 @@ export class Client {
       this.store.open();
       const value = this.store.reader.read(id, viewer);
       if (value !== ABSENT) return { value };
-      using standIn = await this.request('restore', id);
+      const answer = await this.request('restore', id);
+      // The call that makes it again may need this process's CPUs.
+      if (answer === 'lost') await this.request('awaitRebuild', id);
+      using standIn = answer === 'lost' ? undefined : answer;
       if (standIn) return { value: this.store.reader.read(standIn[HOLDING].check().id, undefined) };
     }
   }

@@ -12,7 +12,9 @@ export interface NodeConfig {
   gpuIds: string[];
   memoryUsageThreshold: number;
   spill?: { directory: string; maxBytes: number };
-  cluster?: { address: string; infeasibleTimeoutMs: number; nats?: NatsOptions };
+  cluster?: { address: string; infeasibleTimeoutMs: number; nodeTimeoutMs: number; nats?: NatsOptions };
+  /** The project's folder on this node, if that is not the driver's. */
+  root?: string;
 }
 
 /** One driver's program. */
@@ -59,7 +61,9 @@ export interface Requests {
 
   makeRoom(need: Need): void;
   /** If there is no room for the object, answers with a stand-in to copy from and release. */
-  restore(id: Id): ObjectRef | undefined;
+  restore(id: Id): ObjectRef | 'lost' | undefined;
+  /** Follows the answer `lost`, by which the object must first be found or made again. */
+  awaitRebuild(id: Id): void;
   /** Returns the processes that were too busy to answer. */
   collectGarbage(): string[];
   /** Answered once no call is running or can start. */

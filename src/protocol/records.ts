@@ -25,6 +25,8 @@ export interface NodeRecord {
   pid: number;
   resources: ResourceTotals;
   available: ResourceTotals;
+  /** In a cluster, for each node that answered. */
+  store?: StoreStats;
 }
 
 /**

@@ -15,6 +15,8 @@ export interface GroupPlacement {
   bundle?: number;
   /** The call's own tasks and actors go to the group too, unless they are placed otherwise. */
   inherit?: boolean;
+  /** In a cluster, the `key` of the part of the group that lies on the hosting node. */
+  part?: string;
 }
 
 export type PlacementSpec = GroupPlacement | { nodeId: string } | 'spread';
@@ -28,6 +30,8 @@ export interface WorkSpec {
   enforceMemory: boolean;
   env?: Record<string, string>;
   placement?: PlacementSpec;
+  /** In a cluster, marks the queue that a node serves itself. Calls are made to an unmarked one, and passed on. */
+  hosted?: string;
 }
 
 /** Options that belong to one call. */
@@ -66,6 +70,8 @@ export interface GroupSpec {
   job: string;
   bundles: Resources[];
   strategy: Strategy;
+  /** In a cluster, marks one node's part of a group: the whole group's key, and where each bundle lies. */
+  hosted?: { group: string; seats: { node: string; part: string }[] };
 }
 
 /** A generator sends each item as a call to its consumer, who settles that call to ask for more. */

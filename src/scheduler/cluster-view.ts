@@ -70,11 +70,14 @@ export class ClusterView {
     for (const [name, column] of this.#columns) column.free[row] = amountOf(amounts, name);
   }
 
-  /** Counts a request against a node until its next report. */
-  debit(node: string, request: Amounts): void {
+  /** Counts a request against a node until its next report; a `sign` of -1 gives it back. */
+  debit(node: string, request: Amounts, sign: 1 | -1 = 1): void {
     const row = this.#rows.get(node);
     if (row === undefined) return;
-    for (const [name, amount] of request) this.#column(name).free[row] -= amount;
+    for (const [name, amount] of request) {
+      const { free, total } = this.#column(name);
+      free[row] = Math.min(total[row], free[row] - sign * amount);
+    }
   }
 
   amounts(node: string, measure: Measure): Map<string, number> {

@@ -57,6 +57,8 @@ export const Out = {
   TimeoutMs: 7,
   StartNs: 8,
   Box: 9,
+  /** After `take`: the `flags` with which `submit` makes the same call, at the same attempt. */
+  SubmitFlags: 10,
 } as const;
 
 export const NODE_SLOT = 1;
@@ -195,6 +197,10 @@ export interface Native {
   ): Id;
   /** Claims like `claim`, without a lease. After 0, the queue's listener will hear of the next call. */
   take(queue: Id, blockedToo: boolean): Id;
+  /** Puts a claimed call at the back of a queue, as the same attempt. */
+  move(id: Id, queue: Id): void;
+  /** How many unfinished calls have left this queue for another. They count in its `load`. */
+  setForwarded(queue: Id, count: number): void;
   /** Claims a call if it is still queued. */
   withdraw(id: Id): boolean;
   /** Puts a claimed call at the front of a queue, as its next attempt. */
@@ -239,6 +245,10 @@ export interface Native {
   reap(dead: Slot): Id[];
   /** Drops the bytes of an object that is not pinned. The node hears when nothing holds it any more. */
   evict(id: Id): boolean;
+  /** The node will hear when it is settled and nothing holds it. */
+  keep(id: Id): void;
+  /** Takes the place of `allocate` and `write` where the bytes lie on another node. It keeps the entry too. */
+  markAbsent(id: Id, sizeBytes: number, streamBytes: number): void;
   /** Frees a kept entry, unless it is held or in use. */
   discard(id: Id): boolean;
   /** The node is nudged once when the store's use passes this. */

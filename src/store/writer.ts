@@ -89,6 +89,11 @@ export class Writer {
     return true;
   }
 
+  /** Puts arguments that are encoded already where `submit` looks for them. */
+  stage(bytes: Uint8Array): void {
+    this.#buffer.set(bytes);
+  }
+
   /** Gives an entry its bytes, unwritten. */
   async allocate(need: Need, streamBytes: number): Promise<void> {
     const attempt = (): boolean =>
