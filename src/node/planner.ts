@@ -10,7 +10,7 @@ import { TaskQueue } from './task-queue.js';
 import type { Work } from './work.js';
 import { workerKeyOf, type Worker } from './workers.js';
 
-const RESERVABLE_STORE_SHARE = 0.7;
+export const RESERVABLE_STORE_SHARE = 0.7;
 /** A queue signals only once, so while it has a backlog it is looked at this often. */
 const POLL_MS = 5;
 const CONTENDED_POLL_MS = 10;

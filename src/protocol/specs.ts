@@ -70,8 +70,8 @@ export interface GroupSpec {
   job: string;
   bundles: Resources[];
   strategy: Strategy;
-  /** In a cluster, marks one node's part of a group: the whole group's key, and where each bundle lies. */
-  hosted?: { group: string; seats: { node: string; part: string }[] };
+  /** In a cluster, marks one node's part of a group: the whole group's key and bundles, and where each lies. */
+  hosted?: { group: string; bundles: Resources[]; seats: { node: string; part: string }[] };
 }
 
 /** A generator sends each item as a call to its consumer, who settles that call to ask for more. */

@@ -69,7 +69,7 @@ export function obstacleOf(state: State, claimant: Claimant): Obstacle | undefin
   if (sinceMs === undefined) return undefined;
   if (!line) return { waitingFor: 'its placement group to be ready', holders: [], sinceMs };
   if (claimant.kind !== 'group' && claimant.reserved > 0)
-    return { waitingFor: 'a worker to start', holders: [], sinceMs };
+    return { waitingFor: 'a worker to start', holders: [], sinceMs, isStarting: true };
   const shortages = line.sites.map((site) => ({ site, missing: site.missing(request) }));
   if (shortages.some(({ missing }) => missing.length === 0)) {
     return { waitingFor: describeDelay(state, claimant), holders: [], sinceMs };

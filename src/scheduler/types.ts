@@ -74,6 +74,8 @@ export interface Obstacle {
   /** Workers whose leases hold what is missing. Empty when resources are not the obstacle. */
   holders: number[];
   sinceMs: number;
+  /** It has its resources, and waits only for a worker to start. */
+  isStarting?: boolean;
 }
 
 export type Subject = { demand: number } | { group: number };
