@@ -17,7 +17,7 @@ const layers = {
   api: ['common', 'codec', 'definitions', 'host', 'protocol', 'store'],
   worker: ['common', 'codec', 'definitions', 'protocol', 'store', 'api'],
   tune: ['common'],
-  testing: ['common', 'api', 'cli', 'definitions'],
+  testing: ['common', 'api', 'cli', 'definitions', 'store'],
   inspect: ['common', 'api', 'protocol', 'tune'],
   dashboard: ['common', 'inspect', 'protocol', 'tune'],
   cli: ['common', 'api', 'cluster', 'dashboard', 'definitions', 'inspect', 'node', 'protocol', 'store', 'tune'],

@@ -55,7 +55,10 @@ const scalars = {
   memoryUsageThreshold: numberWhere('a number above 0 and at most 1', (n) => n > 0 && n <= 1),
   address: text,
   infeasibleTimeoutMs: durationMs,
-  nodeTimeoutMs: numberWhere('a number of milliseconds from 500 to 86,400,000', (n) => n >= 500 && n <= 864e5),
+  nodeTimeoutMs: numberWhere(
+    'a number of milliseconds from 500 to 86,400,000',
+    (n) => n >= 500 && n <= 864e5,
+  ),
 };
 
 const schema = options({

@@ -42,7 +42,9 @@ export async function runNode({ root, drainTimeoutMs, ...given }: NodeOptions): 
   };
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => void stop());
   const { cpus, gpus } = config.resources;
-  console.error(`mobula: node ${node.id} has joined, with ${cpus} CPUs and ${gpus} GPUs, for ${config.root ?? "each driver's own paths"}.`);
+  console.error(
+    `mobula: node ${node.id} has joined, with ${cpus} CPUs and ${gpus} GPUs, for ${config.root ?? "each driver's own paths"}.`,
+  );
 }
 
 /** Outside any project, a driver's files are looked for where the driver has them. */
@@ -52,5 +54,7 @@ function rootFrom(given: string | undefined): string | undefined {
     return existsSync(join(found, 'package.json')) ? found : undefined;
   }
   if (statSync(given, { throwIfNoEntry: false })?.isDirectory()) return resolve(given);
-  throw new InvalidArgumentError(`${WHERE}: option "root" must be the project's folder, but ${given} is not a folder.`);
+  throw new InvalidArgumentError(
+    `${WHERE}: option "root" must be the project's folder, but ${given} is not a folder.`,
+  );
 }

@@ -76,7 +76,8 @@ export class ActorHome {
   discarded(): void {
     const { state, isDeathSeen, label, spec } = this.#stub;
     this.#isDiscarded = true;
-    if (state.death && !state.isQuiet && !isDeathSeen) this.#cluster.node.unseen.print(`the ${label} at ${spec.site}`, state.death);
+    if (state.death && !state.isQuiet && !isDeathSeen)
+      this.#cluster.node.unseen.print(`the ${label} at ${spec.site}`, state.death);
     this.#letGo();
     if (this.#seat) this.#cluster.rpc.tell(this.#seat.node, 'unhost', this.#seat.hosted);
   }
@@ -84,7 +85,9 @@ export class ActorHome {
   async #takeName(): Promise<void> {
     const { name, key } = this.#stub.spec;
     if (name === undefined || (await this.#cluster.names.claim(name, key))) return;
-    const cause = new InvalidArgumentError(`The name ${JSON.stringify(name)} is taken. Use getActor(), or kill that actor first.`);
+    const cause = new InvalidArgumentError(
+      `The name ${JSON.stringify(name)} is taken. Use getActor(), or kill that actor first.`,
+    );
     this.#die(this.#stub.diedOf(cause), false);
   }
 
@@ -144,7 +147,16 @@ export class ActorHome {
     const text = JSON.stringify(site.specFor<ActorSpec>(seat, seat.hosted));
     // The host of a detached actor holds it, so that it can still be found when this node has gone.
     const handle = spec.detached ? new Handle(store.hold(id, HandleKind.Actor)) : undefined;
-    const asked = rpc.ask(seat.node, 'hostActor', text, jobs.get(spec.job)!, handle, this.#args, this.#awaited, this.restarts);
+    const asked = rpc.ask(
+      seat.node,
+      'hostActor',
+      text,
+      jobs.get(spec.job)!,
+      handle,
+      this.#args,
+      this.#awaited,
+      this.restarts,
+    );
     handle?.[HOLDING].release();
     return asked.catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error)));
   }

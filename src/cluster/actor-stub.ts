@@ -69,11 +69,12 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
   }
 
   async ready(): Promise<void> {
-    for (this.isDeathSeen = true; !this.state.death; ) {
+    for (this.isDeathSeen = true; !this.state.death;) {
       const { seat } = this;
       const changed = this.#changes.next();
       const asked = seat && this.cluster.rpc.ask(seat.node, 'awaitActor', seat).then(() => true);
-      if (await asked?.catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error)))) return;
+      if (await asked?.catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error))))
+        return;
       await changed;
     }
     throw this.state.death;
@@ -100,13 +101,16 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
     const { node, roster } = this.cluster;
     const { seat, death, isQuiet } = this.state;
     if (death) {
-      if (node.refuseAll(this.id, death, isQuiet ? Outcome.QuietError : Outcome.Error) > 0) this.isDeathSeen = true;
+      if (node.refuseAll(this.id, death, isQuiet ? Outcome.QuietError : Outcome.Error) > 0)
+        this.isDeathSeen = true;
       return;
     }
     // On a node that is leaving, it only finishes what it has.
     if (!seat || !roster.view.has(seat.node)) return;
-    for (let call; (call = this.take()); ) {
-      const lane = this.lanes.get(seat.hosted) ?? this.openLane(seat.hosted, seat.node, this.site.specFor<ActorSpec>(seat, seat.hosted));
+    for (let call; (call = this.take());) {
+      const lane =
+        this.lanes.get(seat.hosted) ??
+        this.openLane(seat.hosted, seat.node, this.site.specFor<ActorSpec>(seat, seat.hosted));
       this.forward(call, lane);
     }
   }

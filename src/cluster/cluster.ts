@@ -32,7 +32,8 @@ export async function joinCluster(node: Node, settings: NonNullable<NodeConfig['
   const profile = { hostname: hostname(), pid: process.pid, resources: node.config.resources };
   const cluster = new Cluster(node, await Mesh.connect({ ...settings, id: node.id, profile }));
   const { infeasibleTimeoutMs } = settings;
-  for (const job of node.jobs.values()) cluster.jobs.add({ ...job, driverNode: node.id, infeasibleTimeoutMs });
+  for (const job of node.jobs.values())
+    cluster.jobs.add({ ...job, driverNode: node.id, infeasibleTimeoutMs });
   node.cluster = cluster;
   takeOverRequests(cluster);
   const joined = cluster.mesh.join({
@@ -184,7 +185,9 @@ export class Cluster implements ClusterSeam {
       case 'returned': {
         const flight = this.flights.get(message.call);
         if (flight?.lane.node !== from) throw new RangeError('about a call that it does not have');
-        return message.type === 'result' ? flight.owner.receive(flight, message) : flight.owner.takeBack(flight);
+        return message.type === 'result'
+          ? flight.owner.receive(flight, message)
+          : flight.owner.takeBack(flight);
       }
       case 'load':
         return roster.report(from, message.free);

@@ -46,7 +46,9 @@ export class Copies {
 
   addressOf(id: Id): Address {
     const source = this.#sources.get(id);
-    return source && !(this.#cluster.isDead(source[0]) && this.#isHere(id)) ? source : [this.#cluster.node.id, id];
+    return source && !(this.#cluster.isDead(source[0]) && this.#isHere(id))
+      ? source
+      : [this.#cluster.node.id, id];
   }
 
   forget(id: Id): void {
@@ -76,8 +78,15 @@ export class Copies {
     const source = this.#sources.get(id);
     if (source && source[0] !== lost && !this.#cluster.isDead(source[0])) return { at: source, ...sizes };
     const home = loans.homeOf(id);
-    if (home) return rpc.ask(home[0], 'locate', home[1], lost).catch((cause) => Promise.reject(lostError(id, lost, cause)));
-    if (!this.#rebuilds.has(id)) this.#rebuilds.set(id, this.#rebuild(id, lost).finally(() => this.#rebuilds.delete(id)));
+    if (home)
+      return rpc
+        .ask(home[0], 'locate', home[1], lost)
+        .catch((cause) => Promise.reject(lostError(id, lost, cause)));
+    if (!this.#rebuilds.has(id))
+      this.#rebuilds.set(
+        id,
+        this.#rebuild(id, lost).finally(() => this.#rebuilds.delete(id)),
+      );
     return this.#rebuilds.get(id)!;
   }
 
@@ -101,7 +110,8 @@ export class Copies {
   async readChunk(id: Id, offset: number, lengthBytes: number): Promise<Uint8Array | undefined> {
     const { native, node } = this.#cluster;
     let pin = native.hold(id, HoldKind.Pin);
-    if (pin === 0 && node.spill?.has(id)) pin = await node.spill.restore(id).then(() => native.hold(id, HoldKind.Pin));
+    if (pin === 0 && node.spill?.has(id))
+      pin = await node.spill.restore(id).then(() => native.hold(id, HoldKind.Pin));
     if (pin === 0) return undefined;
     try {
       const { role, sizeBytes } = native.describe(id)!;
@@ -127,7 +137,7 @@ export class Copies {
     const holding = store.hold(id, HandleKind.Ref);
     try {
       let location: Location = { ...info, at: this.#sources.get(id)! };
-      for (const tried = new Set<string>(); !(await this.#pull(id, location)); ) {
+      for (const tried = new Set<string>(); !(await this.#pull(id, location));) {
         const [lost] = location.at;
         if (tried.has(location.at.join())) throw lostError(id, lost);
         tried.add(location.at.join());
@@ -171,5 +181,8 @@ export class Copies {
 function lostError(id: Id, node: string, cause?: Error): Error {
   if (cause instanceof ObjectLostError) return cause;
   const why = cause ? ` ${(cause as Error).message}` : '';
-  return new ObjectLostError(`The object ${formatId(id)} was lost with node ${node}.${why}`, cause && { cause });
+  return new ObjectLostError(
+    `The object ${formatId(id)} was lost with node ${node}.${why}`,
+    cause && { cause },
+  );
 }

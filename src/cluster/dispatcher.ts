@@ -76,7 +76,7 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     }
     if (waiting === 0) return;
     const seats = this.#site.seats();
-    for (let target, call; (target = this.#choose(seats)) && (call = this.take()); ) {
+    for (let target, call; (target = this.#choose(seats)) && (call = this.take());) {
       const favourites = seats ? [] : this.#holdersOfArguments(call);
       if (favourites.length > 0) target = this.#choose(seats, favourites)!;
       if (!target.part) this.cluster.roster.view.debit(target.node, this.#request);
@@ -87,8 +87,12 @@ export class Dispatcher extends Forwarder<TaskSpec> {
   protected override land(flight: Flight): void {
     const { lane } = flight;
     super.land(flight);
-    lane.depth = nowMs() - flight.sentAtMs < PROMPT_MS ? Math.min(MAX_DEPTH, lane.depth + 1) : Math.max(0, lane.depth - 1);
-    if (lane.key === lane.node) this.cluster.roster.credit(lane.node, this.#request, lane.flights.size < this.#slotsOn(lane.node));
+    lane.depth =
+      nowMs() - flight.sentAtMs < PROMPT_MS
+        ? Math.min(MAX_DEPTH, lane.depth + 1)
+        : Math.max(0, lane.depth - 1);
+    if (lane.key === lane.node)
+      this.cluster.roster.credit(lane.node, this.#request, lane.flights.size < this.#slotsOn(lane.node));
   }
 
   protected lossOf({ call, lane }: Flight, mayRetry: boolean): Error | undefined {
@@ -151,7 +155,9 @@ export class Dispatcher extends Forwarder<TaskSpec> {
 
   #laneTo(target: Target): Lane {
     const key = target.part ?? target.node;
-    return this.lanes.get(key) ?? this.openLane(key, target.node, this.#site.specFor(target, 'tasks'));
+    return (
+      this.lanes.get(key) ?? this.openLane(key, target.node, this.#site.specFor<TaskSpec>(target, 'tasks'))
+    );
   }
 }
 

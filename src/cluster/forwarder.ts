@@ -130,7 +130,8 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
       // Each retry goes to the front.
       for (const flight of [...lane.flights].reverse()) {
         const { id, attempt, maxRetries } = native.describe(flight.call.id)!;
-        const error = flight.cancellation ?? this.lossOf(flight, attempt < maxRetries || maxRetries === MAX_RETRIES);
+        const error =
+          flight.cancellation ?? this.lossOf(flight, attempt < maxRetries || maxRetries === MAX_RETRIES);
         this.#end(flight);
         if (error) store.writer.fail([id], error, flight.cancellation ? Outcome.QuietError : Outcome.Error);
         else native.retry(id, this.id);
@@ -201,14 +202,16 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
   #describe({ id, name, flags, timeoutMs, bytes }: Call, { node, route }: Lane): Message {
     const { loans, native, parcels, roster } = this.cluster;
     const isControl = (flags & SubmitFlag.Control) !== 0;
-    if (!isControl && roster.isNewTo(node, name)) this.cluster.send(node, { type: 'callee', name, text: native.text(name) });
+    if (!isControl && roster.isNewTo(node, name))
+      this.cluster.send(node, { type: 'callee', name, text: native.text(name) });
     const message: Message = { type: 'call', call: id, route, name, flags, timeoutMs, bytes };
     const mentions = native.mentions(id, true);
     if (!bytes) Object.assign(message, parcels.give(mentions.shift()!, node));
     if (mentions.length === 0) return message;
     message.mentions = mentions.map((mention) => loans.export(mention, node));
     // A stream's items must not be held up: its consumer takes the generator's end for the end of the items.
-    if (!isControl) message.awaited = [...mentions.keys()].filter((at) => this.cluster.isSettledObject(mentions[at]));
+    if (!isControl)
+      message.awaited = [...mentions.keys()].filter((at) => this.cluster.isSettledObject(mentions[at]));
     return message;
   }
 }

@@ -107,11 +107,16 @@ export class GroupStub implements Tenant, Stub {
     const { strategy, job } = this.spec;
     const kept = (this.state.seats ?? []).map((seat) => (this.#cluster.isDead(seat.node) ? undefined : seat));
     const keptNodes = kept.map((seat) => seat?.node);
-    const fresh = (seats: GroupSeat[]): GroupSeat[] => [...new Set(seats.filter((_, bundle) => !kept[bundle]))];
+    const fresh = (seats: GroupSeat[]): GroupSeat[] => [
+      ...new Set(seats.filter((_, bundle) => !kept[bundle])),
+    ];
     const patience = new Patience(this.#cluster, job);
     return seek<GroupSeat[]>(this.#cluster, {
       isOver: () => this.state.failure !== undefined,
-      refusal: () => patience.check(placeGroup(view, this.bundles, strategy, 'total', keptNodes) ? undefined : this.#problem()),
+      refusal: () =>
+        patience.check(
+          placeGroup(view, this.bundles, strategy, 'total', keptNodes) ? undefined : this.#problem(),
+        ),
       choose: (measure) => {
         const nodes = placeGroup(view, this.bundles, strategy, measure, keptNodes);
         const seats = new Map(nodes?.map((node) => [node, { node, part: uniqueKey() }]));
@@ -120,8 +125,13 @@ export class GroupStub implements Tenant, Stub {
       nodesOf: (seats) => fresh(seats).map(({ node }) => node),
       apply: (seats) =>
         new Promise((resolve, reject) => {
-          const parts = fresh(seats).map(async (seat) => (await this.#reserve(seat, seats)) || resolve(false));
-          Promise.all(parts).then(() => resolve(fresh(seats).every(({ part }) => this.#parts.has(part))), reject);
+          const parts = fresh(seats).map(
+            async (seat) => (await this.#reserve(seat, seats)) || resolve(false),
+          );
+          Promise.all(parts).then(
+            () => resolve(fresh(seats).every(({ part }) => this.#parts.has(part))),
+            reject,
+          );
         }),
       withdraw: (seats) => this.#removeParts(fresh(seats).map(({ part }) => part)).then(() => true),
     });
@@ -143,7 +153,13 @@ export class GroupStub implements Tenant, Stub {
     const { roster, rpc } = this.#cluster;
     const { key, bundles } = this.spec;
     const own = bundles.map((bundle, index) => (seats[index].part === part ? bundle : {}));
-    const spec: GroupSpec = { ...this.spec, key: part, bundles: own, strategy: 'pack', hosted: { group: key, bundles, seats } };
+    const spec: GroupSpec = {
+      ...this.spec,
+      key: part,
+      bundles: own,
+      strategy: 'pack',
+      hosted: { group: key, bundles, seats },
+    };
     for (const bundle of own) roster.view.debit(node, toAmounts(bundle));
     this.#parts.set(part, node);
     return rpc

@@ -38,7 +38,8 @@ export class Guests {
     }
     const holding = store.queue(text, HandleKind.Queue, spec.kind !== 'tasks');
     // An actor that is not here has ended.
-    if (spec.kind === 'actor' && !node.tenants.has(holding.id)) void (node.tenant(holding.id) as Actor).kill();
+    if (spec.kind === 'actor' && !node.tenants.has(holding.id))
+      void (node.tenant(holding.id) as Actor).kill();
     else if (spec.kind === 'tasks') node.tenant(holding.id);
     return holding;
   }
@@ -68,15 +69,23 @@ export class Guests {
     if (!queue || name === undefined) throw new RangeError('a call on an unknown route');
 
     const holdings = message.mentions?.map((wire) => loans.import(wire, from));
-    let mentioned = holdings?.map(({ id }) => id);
-    for (const position of awaited ?? []) if (mentioned?.[position]) mentioned[position] = -Math.abs(mentioned[position]);
-    const box = parcel && native.create(isControl ? Role.Control : Role.Arguments, 0);
-    if (box) {
-      parcels.unpack(box, from, { parcel, bytes });
-      mentioned = [-box, ...(mentioned ?? [])];
-    } else store.writer.stage(bytes!);
-    const id = native.submit(queue.id, name, 0, box ? 0 : bytes!.length, flags, message.timeoutMs, 0, mentioned);
-    if (box) native.disown(box);
+    const mentioned = holdings?.map(({ id }) => id);
+    for (const position of awaited ?? [])
+      if (mentioned?.[position]) mentioned[position] = -Math.abs(mentioned[position]);
+    const box = parcel ? native.create(isControl ? Role.Control : Role.Arguments, 0) : 0;
+    if (parcel) parcels.unpack(box, from, { parcel, bytes });
+    else store.writer.stage(bytes!);
+    const id = native.submit(
+      queue.id,
+      name,
+      0,
+      box ? 0 : bytes!.length,
+      flags,
+      message.timeoutMs,
+      0,
+      box,
+      mentioned,
+    );
     holdings?.forEach((holding) => holding.release());
 
     calls.set(call, id);
@@ -110,7 +119,9 @@ export class Guests {
     const origin = this.#origins.get(dead);
     if (!origin) return;
     this.#origins.delete(dead);
-    const error = new TaskCancelledError('The call was cancelled, because the node of its caller has left the cluster.');
+    const error = new TaskCancelledError(
+      'The call was cancelled, because the node of its caller has left the cluster.',
+    );
     // Newest first, so that no queued call starts in the place of one that was ended.
     for (const id of [...origin.calls.values()].reverse()) {
       const queue = native.describe(id)!.queue;
@@ -125,7 +136,8 @@ export class Guests {
 
   #of(node: string): Origin {
     let origin = this.#origins.get(node);
-    if (!origin) this.#origins.set(node, (origin = { routes: new Map(), names: new Map(), calls: new Map() }));
+    if (!origin)
+      this.#origins.set(node, (origin = { routes: new Map(), names: new Map(), calls: new Map() }));
     return origin;
   }
 }

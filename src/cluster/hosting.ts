@@ -32,21 +32,37 @@ export class Hosting {
     this.#cluster = cluster;
   }
 
-  async hostActor(home: string, ...[text, job, handle, args, awaited, restarts]: Parameters<Questions['hostActor']>): Promise<boolean> {
+  async hostActor(
+    home: string,
+    ...[text, job, handle, args, awaited, restarts]: Parameters<Questions['hostActor']>
+  ): Promise<boolean> {
     const { jobs, native, node, store } = this.#cluster;
     parseSpec(text);
     jobs.add(job);
     const holding = store.queue(text, HandleKind.Actor, true);
     const tenant = node.tenant(holding.id) as Actor;
-    const hosted = { home, holding, tenant, handle: handle?.[HOLDING], hasStarted: false, isWithdrawn: false };
+    const hosted = {
+      home,
+      holding,
+      tenant,
+      handle: handle?.[HOLDING],
+      hasStarted: false,
+      isWithdrawn: false,
+    };
     this.#actors.set(tenant.spec.hosted!, hosted);
     tenant.restarts = restarts;
-    const started = new Promise<boolean>((resolve) => (tenant.onChange = () => this.#changed(hosted, resolve)));
+    const started = new Promise<boolean>(
+      (resolve) => (tenant.onChange = () => this.#changed(hosted, resolve)),
+    );
 
     await this.#cluster.settled(args[HOLDING].id);
     const mentions = native.mentions(args[HOLDING].id, false);
     if (tenant.death) args.release();
-    else tenant.create(args, awaited.flatMap((position) => mentions[position] ?? []));
+    else
+      tenant.create(
+        args,
+        awaited.flatMap((position) => mentions[position] ?? []),
+      );
     return started;
   }
 
@@ -63,7 +79,8 @@ export class Hosting {
 
   async awaitActor({ hosted: key }: ActorSeat): Promise<void> {
     const actor = this.#actors.get(key)?.tenant;
-    if (!actor) throw new ActorDiedError('The actor has ended.', { cause: new Error('Its node no longer has it.') });
+    if (!actor)
+      throw new ActorDiedError('The actor has ended.', { cause: new Error('Its node no longer has it.') });
     await actor.ready();
   }
 
@@ -73,7 +90,9 @@ export class Hosting {
 
   /** Whether this node hosts the detached actor with this key. */
   keepsAlive(key: string): boolean {
-    return [...this.#actors.values()].some(({ tenant: { spec, death } }) => spec.key === key && spec.detached && !death);
+    return [...this.#actors.values()].some(
+      ({ tenant: { spec, death } }) => spec.key === key && spec.detached && !death,
+    );
   }
 
   async hostPart(home: string, text: string): Promise<boolean> {
@@ -96,7 +115,8 @@ export class Hosting {
 
   /** The whole of a group of which a part lies here. */
   groupOf(key: string): GroupSpec['hosted'] {
-    return [...this.#cluster.node.groupsByKey.values()].findLast(({ spec }) => spec.hosted?.group === key)?.spec.hosted;
+    return [...this.#cluster.node.groupsByKey.values()].findLast(({ spec }) => spec.hosted?.group === key)
+      ?.spec.hosted;
   }
 
   unhost(key: string): void {
@@ -108,7 +128,8 @@ export class Hosting {
   nodeDied(dead: string): void {
     for (const [part, { home }] of this.#parts) if (home === dead) void this.removePart(part);
     for (const [key, { home, tenant }] of this.#actors) {
-      if (home !== dead || (tenant.spec.detached && !tenant.death && this.#actors.get(key)!.hasStarted)) continue;
+      if (home !== dead || (tenant.spec.detached && !tenant.death && this.#actors.get(key)!.hasStarted))
+        continue;
       void tenant.kill();
       this.unhost(key);
     }
@@ -120,10 +141,12 @@ export class Hosting {
     if (state === 'starting' && !hosted.hasStarted) {
       hosted.hasStarted = true;
       // Its home may be gone before it can say so.
-      if (spec.detached && hosted.home !== node.id) actors.get(spec.key)?.change({ seat: this.#seatOf(spec) });
+      if (spec.detached && hosted.home !== node.id)
+        actors.get(spec.key)?.change({ seat: this.#seatOf(spec) });
       return answer(true);
     }
-    if (!hosted.isWithdrawn && (death || hosted.hasStarted)) rpc.tell(hosted.home, 'hostedActorChanged', spec.key, restarts, death);
+    if (!hosted.isWithdrawn && (death || hosted.hasStarted))
+      rpc.tell(hosted.home, 'hostedActorChanged', spec.key, restarts, death);
     if (!death) return;
     answer(false);
     hosted.handle?.release();

@@ -103,7 +103,7 @@ export class Lineage {
       const mentioned = ingredients.map((each) => this.#obtain(each, made) * (each.isAwaited ? -1 : 1));
       if (call.bytes) store.writer.stage(call.bytes);
       const { name, flags, timeoutMs } = call;
-      const id = native.submit(queue.id, name, 0, call.bytes?.length ?? 0, flags, timeoutMs, 0, mentioned);
+      const id = native.submit(queue.id, name, 0, call.bytes?.length ?? 0, flags, timeoutMs, 0, 0, mentioned);
       native.silence(id);
       return new Holding(store, id, HandleKind.Ref, 0);
     } finally {

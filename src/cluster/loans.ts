@@ -76,7 +76,12 @@ export class Loans {
     const home = source?.[0] === to ? source : (this.homeOf(id) ?? [node.id, id]);
     if (source || native.describe(id)!.role !== Role.Queue) return { home, via: id };
     const stub = this.stubs.get(id);
-    return { home: stub && this.#cluster.isDead(stub.home) ? [stub.home, 0] : home, via: id, text: native.text(id), seat: stub?.seat };
+    return {
+      home: stub && this.#cluster.isDead(stub.home) ? [stub.home, 0] : home,
+      via: id,
+      text: native.text(id),
+      seat: stub?.seat,
+    };
   }
 
   /** The entry that stands for a handle here. The caller releases it. */

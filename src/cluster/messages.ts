@@ -34,7 +34,12 @@ const parcel = v.object({
 
 const job = v.object({
   id: v.string(),
-  launch: v.object({ execArgv: strings, argv: strings, env: v.record(v.string(), v.string()), cwd: v.string() }),
+  launch: v.object({
+    execArgv: strings,
+    argv: strings,
+    env: v.record(v.string(), v.string()),
+    cwd: v.string(),
+  }),
   driverNode: nodeId,
   /** Null for no limit. */
   infeasibleTimeoutMs: v.nullable(v.number()),
@@ -106,7 +111,12 @@ export function checkMessage(input: unknown): asserts input is Message {
 const work = { job: v.string(), depth: v.number(), priority: v.number(), resources };
 const specSchema = v.variant('kind', [
   v.object({ kind: v.literal('tasks'), ...work }),
-  v.object({ kind: v.literal('actor'), ...work, key: v.string(), definition: v.object({ name: v.string() }) }),
+  v.object({
+    kind: v.literal('actor'),
+    ...work,
+    key: v.string(),
+    definition: v.object({ name: v.string() }),
+  }),
   v.object({ kind: v.literal('group'), key: v.string(), bundles: v.array(resources) }),
   v.object({ kind: v.literal('stream'), key: v.string() }),
 ]);

@@ -18,7 +18,9 @@ export class Names {
   async claim(name: string, actor: string): Promise<boolean> {
     const { registry } = this.#cluster.mesh;
     // Of this node's own actors, the first made goes first.
-    const rivals = [...this.#cluster.actors.values()].filter(({ spec }) => spec.name === name && spec.key !== actor);
+    const rivals = [...this.#cluster.actors.values()].filter(
+      ({ spec }) => spec.name === name && spec.key !== actor,
+    );
     await Promise.all(rivals.map(({ keeper }) => keeper?.named));
     for (;;) {
       const { value, revision } = await registry.read(keyOf(name));
@@ -39,16 +41,18 @@ export class Names {
   }
 
   async find(name: string): Promise<Handle | undefined> {
-    await Promise.all([...this.#cluster.actors.values()].map(({ spec, keeper }) => spec.name === name && keeper?.named));
+    await Promise.all(
+      [...this.#cluster.actors.values()].map(({ spec, keeper }) => spec.name === name && keeper?.named),
+    );
     return ((await this.#askAll(name, undefined)) || undefined) as Handle | undefined;
   }
 
   answer(name: string, key: string | undefined): Handle | boolean {
     const { actors, hosting, store } = this.#cluster;
-    const living =
-      [...actors.values()].filter(
-        (stub) => stub.spec.name === name && !stub.state.death && (stub.keeper || hosting.keepsAlive(stub.spec.key)),
-      );
+    const living = [...actors.values()].filter(
+      (stub) =>
+        stub.spec.name === name && !stub.state.death && (stub.keeper || hosting.keepsAlive(stub.spec.key)),
+    );
     if (key !== undefined) return living.some(({ spec }) => spec.key === key);
     const stub = living.find(({ keeper, spec }) => !keeper || this.#taken.get(name) === spec.key);
     return stub !== undefined && new Handle(store.hold(stub.id, HandleKind.Actor));

@@ -60,7 +60,11 @@ export class Parcels {
     const release = (): void => contents?.forEach((holding) => holding.release());
     const publish = (present?: Uint8Array): void => {
       if (present) native.write(id, 0, present);
-      native.publish(id, outcome, contents?.map((holding) => holding.id));
+      native.publish(
+        id,
+        outcome,
+        contents?.map((holding) => holding.id),
+      );
       release();
     };
     const charge = outcome !== Outcome.Value && sizeBytes <= INLINE_BYTES ? Charge.Overdraft : Charge.Pool;

@@ -27,7 +27,10 @@ export function takeOverRequests(cluster: Cluster): void {
   const { handlers } = cluster.node.control;
   const { listTasks, listActors } = handlers;
   const local = { ...handlers };
-  local.listTasks = async (asker, limit) => [...(await listTasks(asker, limit)), ...waitingTasks(cluster, limit)];
+  local.listTasks = async (asker, limit) => [
+    ...(await listTasks(asker, limit)),
+    ...waitingTasks(cluster, limit),
+  ];
   local.listActors = async (asker) => [...(await listActors(asker)), ...homelessActors(cluster)];
   cluster.rpc.answerers = answerers(cluster, local);
   Object.assign(handlers, stubRequests(cluster), surveyRequests(cluster, local));
@@ -59,10 +62,22 @@ function stubRequests(cluster: Cluster): Partial<RequestHandlers> {
 
 function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<RequestHandlers> {
   const { roster, rpc } = cluster;
-  const ask = <Name extends keyof Requests>(node: string, name: Name, args: unknown[], deadlineMs = LISTING_DEADLINE_MS) =>
-    within(deadlineMs, rpc.ask(node, 'local', name, args) as Promise<ReturnType<Requests[Name]>>).catch(() => undefined);
-  const gather = async <Name extends 'listTasks' | 'listActors' | 'listWorkers'>(name: Name, ...args: unknown[]) =>
-    (await Promise.all(roster.living().map((node) => ask(node, name, args)))).flatMap((list): unknown[] => list ?? []) as ReturnType<Requests[Name]>;
+  const ask = <Name extends keyof Requests>(
+    node: string,
+    name: Name,
+    args: unknown[],
+    deadlineMs = LISTING_DEADLINE_MS,
+  ) =>
+    within(deadlineMs, rpc.ask(node, 'local', name, args) as Promise<ReturnType<Requests[Name]>>).catch(
+      () => undefined,
+    );
+  const gather = async <Name extends 'listTasks' | 'listActors' | 'listWorkers'>(
+    name: Name,
+    ...args: unknown[]
+  ) =>
+    (await Promise.all(roster.living().map((node) => ask(node, name, args)))).flatMap(
+      (list): unknown[] => list ?? [],
+    ) as ReturnType<Requests[Name]>;
   const describe = async (record: records.NodeRecord): Promise<records.NodeRecord> => {
     if (!record.alive) return record;
     const [own, store] = await Promise.all([ask(record.id, 'nodes', []), ask(record.id, 'storeStats', [])]);
@@ -71,7 +86,8 @@ function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<Reque
   const nodes = (): Promise<records.NodeRecord[]> => Promise.all([...roster.records.values()].map(describe));
   return {
     nodes,
-    listTasks: async (_, limit) => (await gather('listTasks', limit)).sort((a, b) => a.state.localeCompare(b.state)).slice(0, limit),
+    listTasks: async (_, limit) =>
+      (await gather('listTasks', limit)).sort((a, b) => a.state.localeCompare(b.state)).slice(0, limit),
     listActors: () => gather('listActors'),
     listWorkers: () => gather('listWorkers'),
     askNode: (_, node, name, args) => {
@@ -92,7 +108,8 @@ function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<Reque
       return busy;
     },
     async quiesce(asker) {
-      const isStarting = ({ keeper, state }: ActorStub): boolean => keeper !== undefined && !state.seat && !state.death;
+      const isStarting = ({ keeper, state }: ActorStub): boolean =>
+        keeper !== undefined && !state.seat && !state.death;
       const hasCalls = ({ id }: Forwarder): boolean => cluster.native.load(id) > 0;
       while ([...cluster.forwarders].some(hasCalls) || [...cluster.actors.values()].some(isStarting)) {
         await sleep(QUIESCE_POLL_MS);
@@ -110,7 +127,8 @@ function answerers(cluster: Cluster, local: RequestHandlers): Answerers {
   return {
     ping: () => {},
     local(_, name, args) {
-      if (!SHARED_REQUESTS.test(name)) throw new InvalidArgumentError(`A node does not answer "${name}" for another.`);
+      if (!SHARED_REQUESTS.test(name))
+        throw new InvalidArgumentError(`A node does not answer "${name}" for another.`);
       const handler = local[name as keyof Requests] as (...args: unknown[]) => unknown;
       return handler({ slot: NODE_SLOT, request: 0 }, ...args);
     },

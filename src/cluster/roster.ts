@@ -40,7 +40,8 @@ export class Roster {
   totals(): ResourceTotals {
     const totals: Record<string, number> = {};
     for (const id of this.view.nodes) {
-      for (const [name, amount] of Object.entries(this.records.get(id)!.resources)) totals[name] = (totals[name] ?? 0) + amount;
+      for (const [name, amount] of Object.entries(this.records.get(id)!.resources))
+        totals[name] = (totals[name] ?? 0) + amount;
     }
     return totals as ResourceTotals;
   }
@@ -132,5 +133,9 @@ export class Roster {
 }
 
 function reservable(amounts: ResourceTotals, totals: ResourceTotals): number {
-  return amounts.objectStoreMemory - totals.objectStoreMemory + Math.floor(totals.objectStoreMemory * RESERVABLE_STORE_SHARE);
+  return (
+    amounts.objectStoreMemory -
+    totals.objectStoreMemory +
+    Math.floor(totals.objectStoreMemory * RESERVABLE_STORE_SHARE)
+  );
 }

@@ -24,7 +24,14 @@ export interface Questions {
   cancelOwn(id: Id, how: How, error: Error): void;
 
   // To the node that hosts an actor or a part of a group. The first two answer whether it got its resources.
-  hostActor(text: string, job: ClusterJob, actor: Handle | undefined, args: ObjectRef, awaited: number[], restarts: number): boolean;
+  hostActor(
+    text: string,
+    job: ClusterJob,
+    actor: Handle | undefined,
+    args: ObjectRef,
+    awaited: number[],
+    restarts: number,
+  ): boolean;
   hostPart(text: string): boolean;
   /** True if it was still waiting for resources, and is gone now. */
   withdrawActor(seat: ActorSeat): boolean;

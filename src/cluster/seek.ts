@@ -37,7 +37,8 @@ export async function seek<Layout>({ roster }: Cluster, search: Search<Layout>):
     const nodes = search.nodesOf(layout);
     const giveUpAtMs = nodes.length > 1 ? nowMs() + PARTIAL_HOLD_MS * (0.5 + Math.random()) : Infinity;
     const shouldMove = (): boolean => {
-      if (search.isOver() || nowMs() > giveUpAtMs || !nodes.every((node) => roster.view.has(node))) return true;
+      if (search.isOver() || nowMs() > giveUpAtMs || !nodes.every((node) => roster.view.has(node)))
+        return true;
       const other = search.choose('free');
       return other !== undefined && search.nodesOf(other).some((node) => !nodes.includes(node));
     };
@@ -70,11 +71,15 @@ export class Patience {
     const waitedMs = nowMs() - this.#sinceMs;
     if (waitedMs >= this.#timeoutMs) {
       this.#sinceMs = undefined;
-      return new InsufficientResourcesError(`${problem} No such node joined within the infeasibleTimeoutMs of ${this.#timeoutMs} ms.`);
+      return new InsufficientResourcesError(
+        `${problem} No such node joined within the infeasibleTimeoutMs of ${this.#timeoutMs} ms.`,
+      );
     }
     if (waitedMs >= WARN_AFTER_MS && !this.#hasWarned) {
       this.#hasWarned = true;
-      console.error(`mobula: ${problem} Waiting up to ${this.#timeoutMs} ms (infeasibleTimeoutMs) for one to join.`);
+      console.error(
+        `mobula: ${problem} Waiting up to ${this.#timeoutMs} ms (infeasibleTimeoutMs) for one to join.`,
+      );
     }
     return undefined;
   }

@@ -63,7 +63,9 @@ export class Site {
     if (!this.#inGroup) return undefined;
     const { seats = [], bundles } = this.#groupState();
     const named = this.#inGroup.bundle === undefined ? [...seats.keys()] : [this.#inGroup.bundle];
-    const fitting = named.filter((bundle) => bundle < bundles.length && lacking(this.#request, bundles[bundle]).length === 0);
+    const fitting = named.filter(
+      (bundle) => bundle < bundles.length && lacking(this.#request, bundles[bundle]).length === 0,
+    );
     const parts = new Map<string, Target & { amounts: Map<string, number> }>();
     // If none fits, any part will say why.
     for (const bundle of fitting.length > 0 ? fitting : named.slice(0, 1)) {
@@ -79,7 +81,8 @@ export class Site {
   refusal(isWaiting: boolean): Error | undefined {
     const { roster } = this.#cluster;
     if (this.#inGroup) return this.#groupState().failure;
-    if (this.#nodeId === undefined) return this.#patience.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
+    if (this.#nodeId === undefined)
+      return this.#patience.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
     const mayCome = !this.#cluster.isDead(this.#nodeId) && nowMs() - this.#madeAtMs < UNKNOWN_NODE_MS;
     if (roster.view.has(this.#nodeId) || mayCome) return undefined;
     return new InsufficientResourcesError(

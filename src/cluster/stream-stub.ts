@@ -17,8 +17,9 @@ export class StreamStub extends Forwarder<StreamSpec> implements Stub {
 
   protected pump(): void {
     const { home } = this;
-    if (this.cluster.isDead(home)) return void this.cluster.node.refuseAll(this.id, this.lossOf(), Outcome.QuietError);
-    for (let item; (item = this.take()); ) {
+    if (this.cluster.isDead(home))
+      return void this.cluster.node.refuseAll(this.id, this.lossOf(), Outcome.QuietError);
+    for (let item; (item = this.take());) {
       this.forward(item, this.lanes.get(home) ?? this.openLane(home, home, this.spec));
     }
   }

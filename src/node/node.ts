@@ -123,6 +123,7 @@ export class Node {
     return {
       nodeId: this.id,
       clustered: this.config.cluster !== undefined,
+      endpoint: this.config.cluster?.address.replace(/[^/,]*@/g, ''),
       clusterResources: this.cluster?.totals() ?? this.config.resources,
       root: this.config.root,
       gpuIds: [...(worker?.gpuIds ?? [])],

@@ -1,5 +1,5 @@
 // What the node does for each request.
-import { ObjectLostError } from '../common/errors.js';
+import { ObjectLostError, RuntimeStateError } from '../common/errors.js';
 import { Handle, HandleKind } from '../store/handles.js';
 import type { Id } from '../store/native.js';
 import { Actor } from './actor.js';
@@ -58,6 +58,9 @@ export function requestHandlers(node: Node): RequestHandlers {
     listObjects: (_, limit) => listObjects(node, limit),
     listTasks: (_, limit) => listTasks(node, limit),
     listActors: () => listActors(node),
+    askNode() {
+      throw new RuntimeStateError('This node is in no cluster.');
+    },
     listWorkers: () => listWorkers(node),
     overview: () => overview(node),
     memoryTotals: () => memoryTotals(node),

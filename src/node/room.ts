@@ -120,7 +120,8 @@ export class Room {
     const atWork = [...workers.bySlot].filter(([slot]) => isAtWork(slot));
     const isStarting = [...workers.all.values()].some(({ isReady }) => !isReady);
     const pids = new Set(atWork.map(([, worker]) => worker.process?.pid));
-    const callsCanEnd = isStarting || this.#node.cluster?.isBusy || atWork.some(([slot]) => !native.isLending(slot));
+    const callsCanEnd =
+      isStarting || this.#node.cluster?.isBusy || atWork.some(([slot]) => !native.isLending(slot));
     const reservedBytes = atWork.reduce(
       (sum, [slot, { work }]) => sum + (work?.spec.kind === 'tasks' ? native.process(slot).quotaBytes : 0),
       0,

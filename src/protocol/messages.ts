@@ -27,6 +27,8 @@ export interface Job {
 export interface Welcome {
   nodeId: string;
   clustered: boolean;
+  /** The cluster's address, without credentials. */
+  endpoint?: string;
   clusterResources: records.ResourceTotals;
   gpuIds: string[];
   /** For a worker: the driver's arguments. */
@@ -74,6 +76,8 @@ export interface Requests {
   listObjects(limit: number): records.ObjectRecord[];
   listTasks(limit: number): records.TaskRecord[];
   listActors(): records.ActorRecord[];
+  /** Puts a read-only request to another node of the cluster. */
+  askNode(node: string, name: string, args: unknown[]): unknown;
   listWorkers(): records.WorkerRecord[];
   overview(): Overview;
   memoryTotals(): MemoryTotals;

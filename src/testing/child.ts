@@ -16,10 +16,11 @@ export interface Child {
   signal(signal: NodeJS.Signals): void;
 }
 
+/** With `echoes`, what it says afterwards goes to this process's standard error. */
 export async function startChild(
   command: string[],
   readyLine: RegExp,
-  options: Pick<SpawnOptions, 'cwd' | 'env'> = {},
+  { echoes, ...options }: Pick<SpawnOptions, 'cwd' | 'env'> & { echoes?: boolean } = {},
 ): Promise<Child> {
   const child = spawn('setpriv', ['--pdeathsig', 'KILL', ...command], {
     ...options,
@@ -28,6 +29,7 @@ export async function startChild(
   const lines: string[] = [];
   const log = (): string => lines.join('\n');
   const exited = new Promise<number | null>((resolve) => child.once('exit', resolve));
+  let isReady = false;
   let timer: NodeJS.Timeout | undefined;
   await new Promise<void>((resolve, reject) => {
     const fail = (why: string): void => {
@@ -36,7 +38,8 @@ export async function startChild(
     };
     createInterface({ input: child.stderr }).on('line', (line) => {
       if (lines.push(line) > KEPT_LINES) lines.shift();
-      if (readyLine.test(line)) resolve();
+      if (isReady && echoes) console.error(line);
+      if ((isReady ||= readyLine.test(line))) resolve();
     });
     child.once('error', (error) => fail(`needs setpriv, from util-linux, to start (${error.message})`));
     child.once('close', () => fail('ended before it was ready'));

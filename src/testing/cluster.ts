@@ -44,12 +44,16 @@ export class Cluster implements AsyncDisposable {
   /** Resolves once a driver in this process, if one is connected, sees the node. */
   async addNode(options: NodeOptions = {}): Promise<ClusterNode> {
     const settings = JSON.stringify({ ...options, address: this.address });
-    const child: Child = await startChild([process.execPath, `${packageRoot()}/dist/testing-node.js`], JOINED, {
-      // Outside any project, so that it finds each driver's files where they are.
-      cwd: '/',
-      env: { ...process.env, NODE_OPTIONS: undefined, MOBULA_TEST_NODE: settings },
-      echoes: true,
-    });
+    const child: Child = await startChild(
+      [process.execPath, `${packageRoot()}/dist/testing-node.js`],
+      JOINED,
+      {
+        // Outside any project, so that it finds each driver's files where they are.
+        cwd: '/',
+        env: { ...process.env, NODE_OPTIONS: undefined, MOBULA_TEST_NODE: settings },
+        echoes: true,
+      },
+    );
     const { pid, exited, signal } = child;
     const node = { id: new RegExp(JOINED, 'm').exec(child.log())![1], pid, exited, signal };
     this.#nodes.add(node);
@@ -59,7 +63,8 @@ export class Cluster implements AsyncDisposable {
 
   /** With SIGKILL; or, if `graceful`, with SIGTERM, so that it drains. Resolves once a connected driver sees it gone. */
   async removeNode(node: ClusterNode, { graceful = false }: { graceful?: boolean } = {}): Promise<void> {
-    if (!this.#nodes.has(node)) throw new InvalidArgumentError('removeNode() takes a node from addNode() of the same cluster.');
+    if (!this.#nodes.has(node))
+      throw new InvalidArgumentError('removeNode() takes a node from addNode() of the same cluster.');
     node.signal(graceful ? 'SIGTERM' : 'SIGKILL');
     await node.exited;
     await this.#untilSeen(node, false);
@@ -85,10 +90,13 @@ export class Cluster implements AsyncDisposable {
   async #untilSeen({ id }: ClusterNode, isAlive: boolean): Promise<void> {
     for (const endMs = nowMs() + NOTICE_TIMEOUT_MS; nowMs() < endMs; await sleep(POLL_MS)) {
       const { session } = shared;
-      if (!session || session.store.ended || !session.welcome.endpoint?.includes(this.#server.endpoint)) return;
+      if (!session || session.store.ended || !session.welcome.endpoint?.includes(this.#server.endpoint))
+        return;
       const nodes = await session.client.request('nodes');
       if (nodes.some((node) => node.id === id && node.alive) === isAlive) return;
     }
-    throw new RuntimeStateError(`The driver did not see node ${id} ${isAlive ? 'join' : 'leave'} in ${NOTICE_TIMEOUT_MS} ms.`);
+    throw new RuntimeStateError(
+      `The driver did not see node ${id} ${isAlive ? 'join' : 'leave'} in ${NOTICE_TIMEOUT_MS} ms.`,
+    );
   }
 }

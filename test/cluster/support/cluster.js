@@ -1,0 +1,79 @@
+// Starts a cluster and a driver for tests, and checks that every store is empty afterwards.
+import assert from 'node:assert/strict';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { collectGarbage, init, listActors, listTasks, nodes, shutdown } from 'mobula';
+import { Cluster } from 'mobula/testing';
+import { until } from '../../support/until.js';
+
+export const SMALL = { objectStoreMemory: '128MB', memory: '1GB' };
+export const on = ({ id }) => ({ placement: { nodeId: id } });
+
+export async function assertClusterEmpty() {
+  let found;
+  const isEmpty = async () => {
+    await collectGarbage();
+    const held = (await nodes()).filter(
+      ({ alive, store, resources, available }) =>
+        alive && (store?.usedBytes !== 0 || store.objectCount > 0 || available.cpus !== resources.cpus),
+    );
+    found = [...held, ...(await listTasks()), ...(await listActors())];
+    return found.length === 0;
+  };
+  await until(isEmpty, 10_000).catch(() => assert.deepEqual(found, []));
+}
+
+async function start(rig, nodeOptions, driverOptions) {
+  rig.cluster = await Cluster.start();
+  rig.add = (options) => rig.cluster.addNode({ ...SMALL, cpus: 1, ...options });
+  rig.nodes = await Promise.all(nodeOptions.map(rig.add));
+  await init({ ...SMALL, address: rig.cluster.address, ...driverOptions });
+}
+
+async function stop(rig) {
+  await shutdown();
+  await rig.cluster?.stop();
+}
+
+/** One cluster for all tests of the enclosing `describe`. */
+export function useCluster(nodeOptions, driverOptions) {
+  const rig = {};
+  before(() => start(rig, nodeOptions, driverOptions));
+  afterEach(async function () {
+    if (this.currentTest.state === 'passed') return assertClusterEmpty();
+    await stop(rig);
+    await start(rig, nodeOptions, driverOptions);
+  });
+  after(() => stop(rig));
+  return rig;
+}
+
+/** A cluster of its own for one test. */
+export async function withCluster(nodeOptions, driverOptions, test) {
+  const rig = {};
+  try {
+    await start(rig, nodeOptions, driverOptions);
+    await test(rig);
+    await assertClusterEmpty();
+  } finally {
+    await stop(rig);
+  }
+}
+
+/** Returns a maker of gates, at which `gated` waits. */
+export function useGates() {
+  let [folder, count] = ['', 0];
+  before(() => (folder = mkdtempSync(join(tmpdir(), 'mobula-gates-'))));
+  after(() => rmSync(folder, { recursive: true, force: true }));
+  return () => {
+    const path = join(folder, String(count++));
+    const pidAt = (file) => existsSync(file) && Number(readFileSync(file, 'utf8'));
+    return {
+      path,
+      open: () => writeFileSync(path, ''),
+      /** Resolves to the process that has reached it. */
+      reached: (attempt = 0) => until(() => pidAt(`${path}.${attempt}`)),
+    };
+  };
+}

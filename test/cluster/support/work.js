@@ -1,0 +1,66 @@
+// The tasks and actors that the cluster tests run.
+import { existsSync, writeFileSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { actor, get, put, runtimeContext, task } from 'mobula';
+
+const here = () => runtimeContext().nodeId;
+
+export const echo = task((value) => value);
+export const where = task(() => here());
+export const fill = task((length, value) => new Float64Array(length).fill(value));
+export const plusOne = task((numbers) => numbers.map((number) => number + 1));
+export const sum = task((numbers) => ({ sum: numbers.reduce((a, b) => a + b, 0), node: here() }));
+export const sumInside = task(async ([ref]) => (await get(ref)).reduce((a, b) => a + b, 0));
+export const putInside = task(async (length) => [await put(new Float64Array(length).fill(1))]);
+export const bump = task((counter) => counter.add.run(1));
+export const fail = task((message) => {
+  throw Object.assign(new RangeError(message), { detail: { code: 7 } });
+});
+export const fibonacci = task(async (n) => {
+  if (n < 2) return n;
+  const [a, b] = await Promise.all([fibonacci.run(n - 1), fibonacci.run(n - 2)]);
+  return a + b;
+});
+export const count = task(function* (length, itemLength = 1) {
+  for (let item = 0; item < length; item++) yield new Float64Array(itemLength).fill(item);
+});
+
+/** Says that it has begun in `path.ATTEMPT`, and ends when `path` exists. */
+async function pass(path) {
+  const { attempt, signal } = runtimeContext();
+  writeFileSync(`${path}.${attempt}`, String(process.pid));
+  while (!existsSync(path)) await delay(5, undefined, { signal });
+  return { node: here(), attempt };
+}
+
+export const gated = task((path) => pass(path));
+
+export const Counter = actor(
+  class Counter {
+    constructor(total = 0) {
+      if (total < 0) throw new RangeError('negative');
+      this.total = total;
+    }
+    add(amount) {
+      return (this.total += amount);
+    }
+    where() {
+      return here();
+    }
+    whereChild() {
+      return where.run();
+    }
+    keep(refs) {
+      this.kept = refs;
+    }
+    async readKept() {
+      return (await get(this.kept[0])).length;
+    }
+    gated(path) {
+      return pass(path);
+    }
+    crash() {
+      process.exit(1);
+    }
+  },
+);
