@@ -20,7 +20,18 @@ const layers = {
   testing: ['common', 'api', 'cli', 'definitions', 'store'],
   inspect: ['common', 'api', 'protocol', 'tune'],
   dashboard: ['common', 'inspect', 'protocol', 'tune'],
-  cli: ['common', 'api', 'cluster', 'dashboard', 'definitions', 'inspect', 'node', 'protocol', 'store', 'tune'],
+  cli: [
+    'common',
+    'api',
+    'cluster',
+    'dashboard',
+    'definitions',
+    'inspect',
+    'node',
+    'protocol',
+    'store',
+    'tune',
+  ],
 };
 
 const importDirection = Object.entries(layers).map(([layer, allowed]) => {

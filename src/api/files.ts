@@ -132,7 +132,7 @@ export async function saveObject(ref: ObjectRef, file: string | URL): Promise<vo
     await untilSettled([holding], 1, true, undefined, undefined);
     if (holding.phase === Phase.Error) await client.fetch(holding.id, undefined);
     while (!standIn && !(pin = store.open().hold(holding.id, HoldKind.Pin))) {
-      standIn = await client.request('restore', holding.id);
+      standIn = await client.restore(holding.id);
     }
     const { id } = standIn?.[HOLDING] ?? holding;
     if (store.open().mentions(id, false).length > 0) throw holdsHandles();

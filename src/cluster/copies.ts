@@ -1,8 +1,9 @@
 // Objects whose bytes lie on another node: fetches them into the store on demand, and serves this node's to others.
 import { ObjectLostError } from '../common/errors.js';
 import { setTimeout } from '../common/timers.js';
-import { formatId, HandleKind, type Holding } from '../store/handles.js';
+import { formatId, HandleKind, HOLDING, type Holding } from '../store/handles.js';
 import { Charge, HoldKind, Outcome, Role, type Id } from '../store/native.js';
+import type { ObjectRef } from '../store/ref.js';
 import type { Cluster } from './cluster.js';
 import type { Address } from './messages.js';
 
@@ -16,11 +17,12 @@ export interface Location {
 interface Fetch {
   done: Promise<void>;
   /** Resolves if the bytes are not where they were. */
-  detour: Promise<true>;
+  detour: Promise<'lost'>;
 }
 
 /** A fetched object is safe for this long, in which whoever asked for it reads it. */
 const FETCHED_PIN_MS = 10;
+const STAND_IN_MS = 2000;
 
 export class Copies {
   readonly #cluster: Cluster;
@@ -30,6 +32,7 @@ export class Copies {
   readonly #fetches = new Map<Id, Fetch>();
   /** The calls that made lost results again, and hold their bytes. */
   readonly #substitutes = new Map<Id, Holding>();
+  readonly #unspilled = new Map<Id, Promise<ObjectRef | undefined>>();
   readonly #rebuilds = new Map<Id, Promise<Location>>();
 
   constructor(cluster: Cluster) {
@@ -61,9 +64,9 @@ export class Copies {
   fetch(id: Id): Fetch {
     let fetch = this.#fetches.get(id);
     if (fetch) return fetch;
-    let onDetour!: (value: true) => void;
-    const detour = new Promise<true>((resolve) => (onDetour = resolve));
-    const done = this.#fetch(id, () => onDetour(true)).finally(() => this.#fetches.delete(id));
+    let onDetour!: (value: 'lost') => void;
+    const detour = new Promise<'lost'>((resolve) => (onDetour = resolve));
+    const done = this.#fetch(id, () => onDetour('lost')).finally(() => this.#fetches.delete(id));
     this.#fetches.set(id, (fetch = { done, detour }));
     return fetch;
   }
@@ -109,19 +112,37 @@ export class Copies {
 
   async readChunk(id: Id, offset: number, lengthBytes: number): Promise<Uint8Array | undefined> {
     const { native, node } = this.#cluster;
-    let pin = native.hold(id, HoldKind.Pin);
-    if (pin === 0 && node.spill?.has(id))
-      pin = await node.spill.restore(id).then(() => native.hold(id, HoldKind.Pin));
+    if ((native.describe(id)?.role ?? Role.Control) >= Role.Control) return undefined;
+    let [source, pin] = [id, native.hold(id, HoldKind.Pin)];
+    while (pin === 0 && node.spill?.has(id)) {
+      source = (await this.#unspill(id))?.[HOLDING].id ?? id;
+      pin = native.hold(source, HoldKind.Pin);
+    }
     if (pin === 0) return undefined;
     try {
-      const { role, sizeBytes } = native.describe(id)!;
-      if (role >= Role.Control || offset + lengthBytes > sizeBytes) return undefined;
+      if (offset + lengthBytes > native.describe(source)!.sizeBytes) return undefined;
       const chunk = Buffer.allocUnsafeSlow(lengthBytes);
-      native.copy(id, offset, chunk);
+      native.copy(source, offset, chunk);
       return chunk;
     } finally {
       native.release(pin);
     }
+  }
+
+  /** If there is no room for a spilled object, its stand-in serves the next chunks too. */
+  #unspill(id: Id): Promise<ObjectRef | undefined> {
+    let restored = this.#unspilled.get(id);
+    if (restored) return restored;
+    const end = (standIn?: ObjectRef): void => {
+      this.#unspilled.delete(id);
+      standIn?.release();
+    };
+    this.#unspilled.set(id, (restored = this.#cluster.node.spill!.restore(id)));
+    restored.then(
+      (standIn) => (standIn ? setTimeout(end, STAND_IN_MS, standIn) : end()),
+      () => end(),
+    );
+    return restored;
   }
 
   #isHere(id: Id): boolean {
@@ -130,10 +151,9 @@ export class Copies {
   }
 
   async #fetch(id: Id, onDetour: () => void): Promise<void> {
-    const { native, node, store } = this.#cluster;
+    const { native, store } = this.#cluster;
     const info = native.describe(id);
-    if (!info?.isAbsent) return;
-    if (node.spill?.has(id)) return node.spill.restore(id);
+    if (!info || this.#isHere(id)) return;
     const holding = store.hold(id, HandleKind.Ref);
     try {
       let location: Location = { ...info, at: this.#sources.get(id)! };

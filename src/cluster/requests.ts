@@ -53,8 +53,9 @@ function stubRequests(cluster: Cluster): Partial<RequestHandlers> {
     groupReady: (_, id) => group(id)?.ready(),
     removeGroup: (_, id) => group(id)?.remove(),
     restore(_, id) {
+      if (node.spill?.has(id)) return node.spill.restore(id);
       const { done, detour } = copies.fetch(id);
-      return Promise.race([done, detour]);
+      return Promise.race([done.then(() => undefined), detour]);
     },
     awaitRebuild: (_, id) => copies.fetch(id).done,
   };

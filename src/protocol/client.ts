@@ -3,6 +3,7 @@ import type { Encoder } from '../codec/index.js';
 import { Dependency, HandleKind, HOLDING, holdingOf } from '../store/handles.js';
 import { Charge, INLINE_ARGUMENT_BYTES, Outcome, Phase, Role, SubmitFlag, type Id } from '../store/native.js';
 import { ABSENT, type Viewer } from '../store/reader.js';
+import type { ObjectRef } from '../store/ref.js';
 import { Store } from '../store/store.js';
 import type { Watcher } from '../store/waits.js';
 import type { Commands, Handlers, Requests, Stall } from './messages.js';
@@ -136,12 +137,16 @@ export class Client {
       this.store.open();
       const value = this.store.reader.read(id, viewer);
       if (value !== ABSENT) return { value };
-      const answer = await this.request('restore', id);
-      // The call that makes it again may need this process's CPUs.
-      if (answer === 'lost') await this.request('awaitRebuild', id);
-      using standIn = answer === 'lost' ? undefined : answer;
+      using standIn = await this.restore(id);
       if (standIn) return { value: this.store.reader.read(standIn[HOLDING].check().id, undefined) };
     }
+  }
+
+  /** Brings an absent object into the store, or else resolves to a stand-in to copy from and release. */
+  async restore(id: Id): Promise<ObjectRef | undefined> {
+    const answer = await this.request('restore', id);
+    // The call that makes it again may need this process's CPUs, which only the second request lends.
+    return answer === 'lost' ? void (await this.request('awaitRebuild', id)) : answer;
   }
 
   /** The request is in the node's queue when this returns, behind this process's earlier ones. */
