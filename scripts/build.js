@@ -56,6 +56,17 @@ const [bundles] = await Promise.all([
     }),
     // Apart, so that what it shares with workers does not split their chunks further.
     bundle({ entryPoints: { cli: 'src/cli/main.ts' }, chunkNames: 'cli-[name]-[hash]' }),
+    bundle({
+      entryPoints: {
+        page: 'src/dashboard/page/main.tsx',
+        'page-index': 'src/dashboard/page/index.html',
+        'page-icon': 'src/dashboard/page/icon.svg',
+      },
+      loader: { '.html': 'copy', '.svg': 'copy' },
+      platform: 'browser',
+      target: 'es2023',
+      minify: true,
+    }),
   ]),
   build({ ...shared, entryPoints: ['src/**/*.ts'], outbase: 'src', outdir: '.build/src' }),
 ]);

@@ -81,7 +81,13 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
       const { route, isGuarded, target, options } = this.#bind(session);
       if (isGuarded) return take(this.#submit(session, args, false), target.callee.name, options.signal);
       const { client, sites } = session;
-      const id = client.submit(route, args, SubmitFlag.Watched, sites.sample(), parentIn(session));
+      const id = client.submit(
+        route,
+        args,
+        SubmitFlag.Watched,
+        sites.sampleCall(route.name),
+        parentIn(session),
+      );
       return client.result(id, 'lends');
     } catch (error) {
       return Promise.reject(error);
@@ -143,7 +149,7 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
       route = { ...route, name: store.name(JSON.stringify({ ...binding.target.callee, streams })) };
     const holding = new Holding(
       store,
-      client.submit(route, args, 0, sites.sample(), parentIn(session)),
+      client.submit(route, args, 0, sites.sampleCall(route.name), parentIn(session)),
       HandleKind.Ref,
       0,
     );

@@ -30,7 +30,7 @@ export async function timeline(runtime: Runtime, { output, follow, json }: Timel
   await record(runtime, tracks);
   if (follow) {
     const interruption = untilInterrupted();
-    console.error(line(`Recording ${runtime.title} until it ends. Ctrl-C stops sooner.`));
+    if (!json) console.log(line(`Recording ${runtime.title} until it ends. Ctrl-C stops sooner.`));
     while (!interruption.aborted && !runtime.hasEnded && spanCount() < MAX_SPANS) {
       await delay(FOLLOW_INTERVAL_MS);
       await record(runtime, tracks).catch((error) => runtime.hasEnded || Promise.reject(error));

@@ -41,7 +41,7 @@ export function routesOf(
     return { type: METRICS_TYPE, body: await metricsText(monitor?.liveNodes ?? [], tables) };
   }
   return new Map([
-    ['/', file('page.html', 'text/html')],
+    ['/', file('page-index.html', 'text/html')],
     ['/page.js', file('page.js', 'text/javascript')],
     ['/page.css', file('page.css', 'text/css')],
     ['/icon.svg', file('page-icon.svg', 'image/svg+xml')],
