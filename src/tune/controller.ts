@@ -36,8 +36,7 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
 
   /** In creation order, and always up to date. Those of a resumed experiment appear once it has started. */
   get trials(): readonly Trial<C, M, State>[] {
-    const views = this.#engine.isOpen ? this.#engine.roster.views : this.#added.map(({ view }) => view);
-    return views as readonly unknown[] as Trial<C, M, State>[];
+    return this.#engine.roster.views as readonly unknown[] as Trial<C, M, State>[];
   }
 
   get results(): Results<C, M, State> {
@@ -58,7 +57,10 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
       checkOverrides(overrides),
     );
     if (this.#engine.isOpen) engine.handle({ type: 'added', trial });
-    else this.#added.push(trial);
+    else {
+      this.#added.push(trial);
+      engine.roster.views.push(trial.view);
+    }
     return trial.view as unknown as Trial<C, M, State>;
   }
 
@@ -101,6 +103,8 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
   /** Halts the trials, saves the experiment and frees what it holds. `resume: true` continues it. */
   stop(): Promise<void> {
     this.interrupt();
+    // The caller may be a callback, which the present step would otherwise wait for, as it waits for that step.
+    this.#engine.hooks.stopWaiting();
     return this.#inTurn(async () => {
       if (!this.#opening) this.#closing = Promise.resolve();
       while (!this.#closing) await this.#step();

@@ -220,6 +220,14 @@ describe('resuming an experiment', () => {
       assert.deepEqual(statuses(await lab.run(counter, options)), ['TERMINATED']);
     });
 
+    it('without the scheduler that it ran with', async () => {
+      await lab.run(counter, { ...options, numSamples: 2, scheduler: tune.asha() });
+      await assertRefused(/ran with a scheduler that keeps state/);
+      await assertRefused(/ran with asha\(\) and cannot resume with hyperBand/, {
+        scheduler: tune.hyperBand(),
+      });
+    });
+
     it('while another process has it open', async () => {
       const controller = lab.controller(counter, options);
       await controller.start();

@@ -286,6 +286,16 @@ describe('tune.run', () => {
       assert.throws(() => controller.addTrial(), /has ended/);
     });
 
+    it('can be stopped from a callback that awaits the stop', async () => {
+      let stopped;
+      const onTrialResult = async () => await (stopped ??= controller.stop());
+      const controller = lab.controller(counter, { numSamples: 1, callbacks: [{ onTrialResult }] });
+      const { trials } = controller;
+      await stepUntil(controller, () => stopped !== undefined);
+      await stopped;
+      assert.deepEqual([controller.isFinished(), statuses({ trials })], [true, ['PENDING']]);
+    });
+
     it('runs side by side with another', async () => {
       const both = await Promise.all(
         [1, 2].map((x) => lab.run(counter, { space: { x, steps: 5 }, numSamples: 3 })),

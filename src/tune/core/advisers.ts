@@ -1,6 +1,6 @@
 // Consults the search, the scheduler and the stop rules, and checks what they answer.
 import { inspect } from 'node:util';
-import { InvalidArgumentError } from '../../common/errors.js';
+import { InvalidArgumentError, TuneError } from '../../common/errors.js';
 import type { Decision, ExperimentInfo, Instruction, Scheduler } from '../schedulers/scheduler.js';
 import { numberOf } from '../schedulers/score.js';
 import type { Search } from '../searchers/index.js';
@@ -59,6 +59,11 @@ export class Advisers {
     for (const trial of trials) if (trial.phase === 'ended') this.#score(trial);
     const deltasOf = (key: keyof AdviserDeltas): unknown[] =>
       saved.map((deltas) => deltas[key]).filter((delta) => delta !== undefined);
+    if (!this.#scheduler.restore && deltasOf('scheduler').length > 0) {
+      throw new TuneError(
+        'This experiment ran with a scheduler that keeps state. Give the same one again, or use a new name.',
+      );
+    }
     this.#scheduler.restore?.(deltasOf('scheduler'));
     this.#stopper?.restore?.(deltasOf('stopper'));
   }

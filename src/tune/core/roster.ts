@@ -24,8 +24,9 @@ export class Roster {
   >;
   #lastTicket = 0;
 
-  /** Takes back saved trials, each at its old place in its queue. */
+  /** Takes back saved trials, each at its old place in its queue. They replace whatever `views` has shown so far. */
   restore(saved: readonly TrialState[]): void {
+    this.views.length = 0;
     for (const trial of saved) this.#enrol(trial);
     for (const trial of saved.toSorted((a, b) => a.ticket - b.ticket)) {
       this.#byPhase[trial.phase].add(trial);

@@ -104,20 +104,21 @@ export class Engine {
     );
 
     const machine = this.#restore(saved, added);
-    // Before any trial has a directory, so that one without a state is known to be another's.
-    await archive.commit();
+    const unfinished = roster.trials.filter(({ phase }) => phase !== 'ended');
+    for (const trial of added.splice(0)) {
+      this.maker.renumber(trial, roster.trials.length);
+      machine.handle({ type: 'added', trial });
+    }
+    this.isOpen = true;
     this.hooks.call('onStart', this.experiment!);
     await this.hooks.settle();
-    this.isOpen = true;
     this.#act(() => {
-      const unfinished = roster.trials.filter(({ phase }) => phase !== 'ended');
       machine.resume((error) => this.#settings.retryFailed === true || isInfeasible(error));
-      for (const trial of new Set([...unfinished, ...roster.changed])) this.#rewindLogs(trial);
-      for (const trial of added.splice(0)) {
-        this.maker.renumber(trial, roster.trials.length);
-        machine.handle({ type: 'added', trial });
-      }
+      const retried = [...roster.changed].filter(({ index }) => index < saved.trials.length);
+      for (const trial of new Set([...unfinished, ...retried])) this.#rewindLogs(trial);
     });
+    // Before any trial has a directory, so that one without a state is known to be another's.
+    await archive.commit();
   }
 
   handle(event: Event): void {
@@ -230,7 +231,7 @@ export class Engine {
       case 'save':
         return this.#attempts.get(trial)!.save(instruction.checkpoint);
       case 'halt':
-        return this.#attempts.get(trial)!.halt();
+        return this.#attempts.get(trial)?.halt();
       case 'copy':
         return this.archive.vault.copy(
           instruction.source,

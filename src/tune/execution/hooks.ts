@@ -8,6 +8,8 @@ export class Hooks {
   readonly #loggers: readonly Logger[];
   readonly #onError: (error: unknown) => void;
   readonly #pending: Promise<unknown>[] = [];
+  #endWait: ((value: unknown) => void) | undefined;
+  #isExcused = false;
 
   constructor(callbacks: readonly Callback[], onError: (error: unknown) => void) {
     this.#callbacks = callbacks;
@@ -35,7 +37,17 @@ export class Hooks {
 
   /** Resolves once all that the callbacks have returned so far has settled. Undefined if there is nothing. */
   settle(): Promise<unknown> | undefined {
-    return this.#pending.length > 0 ? Promise.all(this.#pending.splice(0)) : undefined;
+    const isExcused = this.#isExcused;
+    this.#isExcused = false;
+    if (this.#pending.length === 0) return undefined;
+    const settled = Promise.all(this.#pending.splice(0));
+    return isExcused ? undefined : new Promise((resolve) => void settled.then((this.#endWait = resolve)));
+  }
+
+  /** Ends the `settle` that is under way, and the next. */
+  stopWaiting(): void {
+    this.#isExcused = true;
+    this.#endWait?.(undefined);
   }
 
   rewind(trial: Trial, history: readonly Result[]): void {

@@ -35,7 +35,8 @@ declare const TYPES: unique symbol;
 /** `C` is its config, `M` what it reports and `State` what its checkpoints hold. */
 export interface Trainable<C = Config, M = Metrics, State = unknown> {
   readonly name: string;
-  readonly [TYPES]?: { config: C; metrics: M; state: State };
+  /** Exists only for the compiler. */
+  readonly [TYPES]: { config: C; metrics: M; state: State };
   /** @internal */
   readonly recipe: Recipe;
 }
@@ -103,7 +104,7 @@ function define<C, M, State>(
   const runner = actor(Object.defineProperty(TrialRunner, 'name', { value: name }), {
     maxConcurrency: 1000 + (recipe.workers ?? 0),
   });
-  return { name, recipe: { ...recipe, runner } };
+  return { name, recipe: { ...recipe, runner } } as Trainable<C, M, State>;
 }
 
 /** @internal */
