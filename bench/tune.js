@@ -8,6 +8,7 @@ import { parseArgs } from 'node:util';
 import { sampleProcessTree } from './support/process-tree.js';
 import { isolatedPeer, python } from './support/ray.js';
 
+const WORKLOADS = fileURLToPath(new URL('tune/workloads.js', import.meta.url));
 const MB = 1e6;
 const SAMPLE_INTERVAL_MS = 500;
 /** Each case's variants, with the multiple of Ray's rate that each is to reach. */
@@ -23,15 +24,15 @@ const { values, positionals } = parseArgs({
   options: { seconds: { type: 'string', default: '15' } },
   allowPositionals: true,
 });
-const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const rounded = (value) => Number(value.toPrecision(3));
 
 /** The lines of JSON that a program prints, and the most memory that it and its descendants held. */
-async function measure(command, args, stderr) {
+async function measure(name, command, args, stderr) {
   const child = spawn(command, args, { stdio: ['ignore', 'pipe', stderr] });
   let peakBytes = 0;
   const sample = () => (peakBytes = Math.max(peakBytes, sampleProcessTree(child.pid).memoryBytes));
-  const timer = setInterval(sample, SAMPLE_INTERVAL_MS);
+  // Sampling takes processor time from what it measures.
+  const timer = name === 'pause_80mb_per_s' ? setInterval(sample, SAMPLE_INTERVAL_MS) : undefined;
   const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
   clearInterval(timer);
   if (code !== 0) throw new Error(`This failed: ${command} ${args.join(' ')}`);
@@ -40,15 +41,17 @@ async function measure(command, args, stderr) {
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line)),
-    peakMb: Math.round(peakBytes / MB),
+    peakMb: timer ? Math.round(peakBytes / MB) : '',
   };
 }
 
 async function measureRay(name) {
   const { lines, peakMb } = await measure(
+    name,
     ...isolatedPeer('ray_tune_peer.py', [name, values.seconds]),
     'ignore',
   );
+  console.error(`${name} Ray: ${lines[0].min}, ${lines[0].value}, ${lines[0].max}`);
   return { rate: lines[0].value, peakMb };
 }
 
@@ -57,8 +60,8 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
   if (!Object.hasOwn(CASES, name)) throw new Error(`The cases are: ${Object.keys(CASES).join(', ')}`);
   const ray = python && name !== 'long_sweep' ? await measureRay(name) : undefined;
   for (const [variant, target] of Object.entries(CASES[name])) {
-    const args = [pathOf('tune/workloads.js'), name, variant, values.seconds];
-    const { lines, peakMb } = await measure(process.execPath, args, 'inherit');
+    const args = [WORKLOADS, name, variant, values.seconds];
+    const { lines, peakMb } = await measure(name, process.execPath, args, 'inherit');
     const [, rate] = lines[0].sort((a, b) => a - b);
     const comparison = ray && {
       'Ray/s': ray.rate,

@@ -11,7 +11,6 @@ import socket
 import statistics
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -21,7 +20,6 @@ from typing import Any
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 
 import numpy as np
-import psutil
 import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
@@ -59,35 +57,6 @@ def cluster(store_mb: int = 1000) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
-
-
-def tree_pss_mb() -> float:
-    """PSS of this process and all its descendants."""
-    me, total = psutil.Process(), 0
-    for process in [me, *me.children(recursive=True)]:
-        try:
-            total += process.memory_full_info().pss
-        except psutil.NoSuchProcess:
-            pass
-    return total / MB
-
-
-@contextmanager
-def pss_samples(period_s: float = 0.5) -> Iterator[list[float]]:
-    samples: list[float] = []
-    done = threading.Event()
-
-    def watch() -> None:
-        while not done.wait(period_s):
-            samples.append(tree_pss_mb())
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
 
 
 def fit(trainable: Callable[[dict], None], pause: bool = False, **config: Any) -> list[float]:
@@ -157,14 +126,13 @@ def tune_pause(name: str, size: int, seconds: int) -> None:
                 metrics = {"epoch": epoch, "first_epoch": first_epoch}
                 tune.report(metrics, checkpoint=tune.Checkpoint.from_directory(path))
 
-    with cluster(), pss_samples() as pss:
+    with cluster():
         arrivals = fit(
             trainable, pause=True, num_samples=2, reuse_actors=True, time_budget_s=seconds
         )[4:]
     third = (len(arrivals) - 1) // 6 * 2  # Even, as the two trials tend to report in pairs.
     samples = [steady_rate(arrivals[i * third : (i + 1) * third + 1]) for i in range(3)]
     emit(name, samples, "pauses/s")
-    emit(name.replace("_per_s", "_peak_mb"), [max(pss)], "MB")
 
 
 def main(name: str, seconds: int) -> None:
