@@ -12,7 +12,6 @@ import {
 } from './call-options.js';
 import { Destination, type Target } from './destination.js';
 import { Remote, type RemoteFunction } from './remote.js';
-import type { Session } from './session.js';
 
 type AnyFunction = (...args: never[]) => unknown;
 

@@ -6,6 +6,7 @@ import { ERROR_CLASSES } from './kinds.js';
 import { damaged, PREALLOCATED_MAX_ITEMS, Reader } from './reader.js';
 import { isStackOverflow } from './refusal.js';
 import { registeredByName } from './serializers.js';
+import { standInFor } from './stand-ins.js';
 import { cachedShape, EMPTY_SHAPE, setField, SHAPE_MAX_KEYS, shapeOf } from './shapes.js';
 import type { Fields, Shape, ValueSource } from './shapes.js';
 
@@ -29,6 +30,7 @@ class Decoder extends Reader implements ValueSource {
   private unclaimedItems = 0;
   private attachments: Attachments | undefined;
   private isInAttachments = false;
+  private errorDepth = 0;
 
   run(bytes: Buffer, start: number, end: number, attachments: Attachments): unknown {
     this.open(bytes, start, end);
@@ -140,11 +142,11 @@ class Decoder extends Reader implements ValueSource {
       case F.RESIZABLE_BUFFER:
         return this.number(this.readResizableBuffer());
       case F.ERROR:
-        return this.readErrorFields(this.number(blankError(this.readString())));
+        return this.readError(() => this.number(blankError(this.readString())));
       case F.REGISTERED:
-        return this.readRegistered();
+        return this.readRegistered(false);
       case F.REGISTERED_ERROR:
-        return this.readErrorFields(this.readRegistered());
+        return this.readError(() => this.readRegistered(true));
       case F.HANDLE_INDEX:
         return this.readHandle();
     }
@@ -218,7 +220,9 @@ class Decoder extends Reader implements ValueSource {
     return buffer;
   }
 
-  private readErrorFields(error: unknown): unknown {
+  private readError(make: () => unknown): unknown {
+    this.errorDepth++;
+    const error = make();
     while (!this.atEnd()) {
       const key = this.readString();
       const enumerable = this.readByte() === F.TRUE;
@@ -226,6 +230,7 @@ class Decoder extends Reader implements ValueSource {
       const attributes = { value: this.read(), enumerable, writable: true, configurable: true };
       Reflect.defineProperty(error as object, key, attributes);
     }
+    this.errorDepth--;
     return error;
   }
 
@@ -239,9 +244,9 @@ class Decoder extends Reader implements ValueSource {
     return object;
   }
 
-  private readRegistered(): unknown {
+  private readRegistered(isError: boolean): unknown {
     const name = this.readString();
-    const registration = registeredByName.get(name);
+    const registration = registeredByName.get(name) ?? (this.errorDepth > 0 && standInFor(name, isError));
     if (!registration) {
       throw new SerializationError(
         `Cannot deserialize an instance of ${name}: the class is not registered in this process. Call ` +

@@ -127,9 +127,9 @@ export class Actor extends Work<ActorSpec> {
         if (this.worker !== worker || this.death) return;
         if (!failure) return this.#open(worker);
         this.#die(
-          failure.thrown instanceof DefinitionError
-            ? failure.thrown
-            : this.#diedOf(failure.thrown, 'failed to start'),
+          failure.cause instanceof DefinitionError
+            ? failure.cause
+            : this.#diedOf(failure.cause, 'failed to start'),
           false,
         );
       });

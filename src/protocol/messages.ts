@@ -94,8 +94,8 @@ export interface Stall {
 export interface Commands {
   collect(urgency: 'paced' | 'urgent' | 'heap'): void;
   probe(): Stall | undefined;
-  /** Returns what the constructor threw, if it did. */
-  startActor(actor: Id, args: ObjectRef, attempt: number): { thrown: unknown } | undefined;
+  /** If the constructor threw, returns an error with that as its cause. */
+  startActor(actor: Id, args: ObjectRef, attempt: number): Error | undefined;
   /** Whether the call was running here. */
   abort(call: Id, error: Error): boolean;
   stop(): void;

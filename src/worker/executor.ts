@@ -1,6 +1,7 @@
 // Claims calls from the leased queue, runs them, and stores what comes of them.
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { CurrentCall, Session } from '../api/session.js';
+import { encodableError } from '../codec/index.js';
 import { InvalidArgumentError, TaskCancelledError, TaskTimeoutError } from '../common/errors.js';
 import { clearTimeout, nowMs, setTimeout, sleep } from '../common/timers.js';
 import { loadDefinition, type DefinitionId } from '../definitions/index.js';
@@ -22,7 +23,7 @@ import { ArgumentReader, ViewCache } from './arguments.js';
 import { Call } from './call.js';
 import { sendItems, unstreamed } from './generator.js';
 import { IdleCollection } from './idle.js';
-import { construct, disposeAndExit, failedStart, type Instance } from './instance.js';
+import { construct, disposeAndExit, type Instance } from './instance.js';
 import { Limits } from './limits.js';
 
 type AnyFunction = (...args: unknown[]) => unknown;
@@ -59,7 +60,7 @@ export class Executor implements CallServer {
     startActor: (actor, args, attempt) =>
       this.#startActor(actor, args, attempt).then(
         () => undefined,
-        (thrown: unknown) => failedStart(this.#session.client, thrown),
+        (thrown: unknown) => new Error('The constructor threw.', { cause: encodableError(thrown) }),
       ),
     abort: (id, error) => {
       this.#unfinished.get(id)?.abort(error);

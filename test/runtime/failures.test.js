@@ -1,9 +1,18 @@
 import assert from 'node:assert/strict';
-import { availableResources, clusterResources, get, MobulaError, TaskTimeoutError, wait } from 'mobula';
+import {
+  availableResources,
+  clusterResources,
+  get,
+  MobulaError,
+  ready,
+  TaskTimeoutError,
+  wait,
+} from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
 import { useRuntime } from '../support/runtime.js';
 import * as calls from './fixtures/calls.js';
 import { ended } from './fixtures/processes.js';
+import { decline, Declined, Declining, Money } from './fixtures/registered.js';
 
 const { add, blocked, count, crashy, echo, exit, flaky, held, returnFunction } = calls;
 const { throwInTimer, throwNested, throwSubclass, throwValue } = calls;
@@ -29,6 +38,19 @@ describe('a task that fails', () => {
   it('throwing a string, or any other value: that arrives', async () => {
     for (const value of ['plain', 0, null, undefined, { status: 404 }]) {
       assert.deepEqual(await thrownBy(throwValue.run(value)), value);
+    }
+  });
+
+  it("throwing a registered class: that arrives, also as an actor's cause of death and as a signal's reason", async () => {
+    const [gate, controller] = [newGate(), new AbortController()];
+    const cancelled = calls.heldUntilAborted.options({ signal: controller.signal }).remote(gate);
+    await noted(gate);
+    controller.abort(new Declined(new Money(5)));
+    const causeOf = async (promise) => (await thrownBy(promise)).cause;
+    const errors = [thrownBy(decline.run(5)), causeOf(ready(Declining.remote(5))), causeOf(get(cancelled))];
+    for (const error of await Promise.all(errors)) {
+      assert.ok(error instanceof Declined);
+      assert.deepEqual([error.message, error.amount], ['declined 5', new Money(5)]);
     }
   });
 
