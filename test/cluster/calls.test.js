@@ -1,17 +1,17 @@
 // Tasks, objects, actors, groups and streams on a cluster in which nothing fails.
 import assert from 'node:assert/strict';
 import * as mobula from 'mobula';
-import { cancel, get, getActor, kill, nodes, placementGroup, put, ready, storeStats, wait } from 'mobula';
+import { cancel, get, getActor, kill, nodes, placementGroup, ready, storeStats, wait } from 'mobula';
+import { newGate, noted, open } from '../support/gate.js';
 import { until } from '../support/until.js';
-import { on, useCluster, useGates } from './support/cluster.js';
+import { on, useCluster } from './support/cluster.js';
 import * as work from './support/work.js';
 
 const { Counter, echo, fill, gated, sum, where } = work;
 const MILLION = 1_000_000;
 
 describe('a cluster of two nodes', () => {
-  const rig = useCluster([{ resources: { left: 1 } }, {}], { infeasibleTimeoutMs: 300 });
-  const newGate = useGates();
+  const rig = useCluster([{ resources: { left: 1 } }, {}], { infeasibleTimeoutMs: 300, objectStoreMemory: '32MB' });
   const ids = () => rig.nodes.map(({ id }) => id);
   const usedOn = async ({ id }) => (await nodes()).find((node) => node.id === id).store.usedBytes;
 
@@ -63,9 +63,9 @@ describe('a cluster of two nodes', () => {
     it('leaves no call waiting behind a long one while another node is free', async () => {
       await get(Array.from({ length: 500 }, () => echo.remote(0)));
       const gate = newGate();
-      const long = gated.remote(gate.path);
+      const long = gated.remote(gate);
       await get(Array.from({ length: 200 }, (_, index) => echo.remote(index)));
-      gate.open();
+      open(gate);
       await get(long);
     });
 
@@ -82,8 +82,8 @@ describe('a cluster of two nodes', () => {
     for (const force of [false, true]) {
       it(`cancels a running and a waiting call${force ? ' by force' : ''}`, async () => {
         const gate = newGate();
-        const refs = [0, 1].map(() => gated.options(on(rig.nodes[0])).remote(gate.path));
-        await gate.reached();
+        const refs = [0, 1].map(() => gated.options(on(rig.nodes[0])).remote(gate));
+        await noted(gate);
         assert.deepEqual(
           (await mobula.listTasks()).map(({ state }) => state),
           ['running', 'waiting'],
@@ -132,9 +132,9 @@ describe('a cluster of two nodes', () => {
     });
 
     it('drops copies to make room, and refuses what is larger than the store', async () => {
-      const refs = [0, 1, 2, 3].map((n) => fill.options(on(rig.nodes[n % 2])).remote(6 * MILLION, n));
+      const refs = [0, 1, 2, 3].map((n) => fill.options(on(rig.nodes[n % 2])).remote(1.5 * MILLION, n));
       for (const n of [0, 1, 2, 3, 0]) assert.equal((await get(refs[n], { copy: true }))[5], n);
-      await assert.rejects(put(new Uint8Array(200 * MILLION)), { name: 'ObjectStoreFullError' });
+      await assert.rejects(fill.run(5 * MILLION, 1), { name: 'ObjectStoreFullError' });
     });
   });
 

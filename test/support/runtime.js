@@ -2,8 +2,11 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readlinkSync } from 'node:fs';
 import * as mobula from 'mobula';
+import { Cluster } from 'mobula/testing';
 import { processTree } from '../../bench/support/process-tree.js';
 
+/** Set MOBULA_TEST_CLUSTER=1 to run these runtimes as clusters of two nodes. */
+export const ON_CLUSTER = process.env.MOBULA_TEST_CLUSTER === '1';
 const DEFAULTS = { cpus: 2, memory: '4GB', objectStoreMemory: '256MB' };
 const LEAK_DEADLINE_MS = 5000;
 
@@ -19,7 +22,10 @@ export async function assertNothingHeld() {
   };
   const look = async () => {
     await mobula.collectGarbage();
-    const { usedBytes, objectCount, spilledBytes } = await mobula.storeStats();
+    const stores = ON_CLUSTER ? (await mobula.nodes()).map(({ store }) => store) : [await mobula.storeStats()];
+    const [usedBytes, objectCount, spilledBytes] = ['usedBytes', 'objectCount', 'spilledBytes'].map((field) =>
+      stores.reduce((sum, store) => sum + store[field], 0),
+    );
     const [tasks, actors, available] = await Promise.all([
       mobula.listTasks(),
       mobula.listActors(),
@@ -49,12 +55,23 @@ function segmentDescriptors() {
   return readdirSync('/proc/self/fd').filter((fd) => target(fd).startsWith('/memfd:mobula'));
 }
 
+/** The driver's node offers nothing, so that every call crosses to the second. */
+async function startOnCluster({ execArgv, ...options }) {
+  const cluster = await Cluster.start();
+  const node = await cluster.addNode({ ...options, drainTimeoutMs: 0 });
+  const { objectStoreMemory, spill } = options;
+  await mobula.init({ address: cluster.address, infeasibleTimeoutMs: 0, memory: 0, objectStoreMemory, spill, execArgv });
+  return { stop: () => cluster.removeNode(node, { graceful: true }).finally(() => cluster.stop()) };
+}
+
 async function start(options) {
   const earlier = new Set(processTree());
-  await mobula.init({ ...DEFAULTS, ...options });
+  const cluster = ON_CLUSTER ? await startOnCluster({ ...DEFAULTS, ...options }) : undefined;
+  if (!cluster) await mobula.init({ ...DEFAULTS, ...options });
   return async () => {
     const own = processTree().filter((pid) => !earlier.has(pid));
     await mobula.shutdown();
+    await cluster?.stop();
     const living = new Set(readdirSync('/proc').map(Number));
     assert.deepEqual(
       own.filter((pid) => living.has(pid)),

@@ -1,8 +1,5 @@
 // Starts a cluster and a driver for tests, and checks that every store is empty afterwards.
 import assert from 'node:assert/strict';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { collectGarbage, init, listActors, listTasks, nodes, shutdown } from 'mobula';
 import { Cluster } from 'mobula/testing';
 import { until } from '../../support/until.js';
@@ -59,21 +56,4 @@ export async function withCluster(nodeOptions, driverOptions, test) {
   } finally {
     await stop(rig);
   }
-}
-
-/** Returns a maker of gates, at which `gated` waits. */
-export function useGates() {
-  let [folder, count] = ['', 0];
-  before(() => (folder = mkdtempSync(join(tmpdir(), 'mobula-gates-'))));
-  after(() => rmSync(folder, { recursive: true, force: true }));
-  return () => {
-    const path = join(folder, String(count++));
-    const pidAt = (file) => existsSync(file) && Number(readFileSync(file, 'utf8'));
-    return {
-      path,
-      open: () => writeFileSync(path, ''),
-      /** Resolves to the process that has reached it. */
-      reached: (attempt = 0) => until(() => pidAt(`${path}.${attempt}`)),
-    };
-  };
 }

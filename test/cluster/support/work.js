@@ -1,7 +1,6 @@
 // The tasks and actors that the cluster tests run.
-import { existsSync, writeFileSync } from 'node:fs';
-import { setTimeout as delay } from 'node:timers/promises';
 import { actor, get, put, runtimeContext, task } from 'mobula';
+import { pass } from '../../support/gate.js';
 
 const here = () => runtimeContext().nodeId;
 
@@ -25,15 +24,13 @@ export const count = task(function* (length, itemLength = 1) {
   for (let item = 0; item < length; item++) yield new Float64Array(itemLength).fill(item);
 });
 
-/** Says that it has begun in `path.ATTEMPT`, and ends when `path` exists. */
-async function pass(path) {
+async function passGate(gate) {
   const { attempt, signal } = runtimeContext();
-  writeFileSync(`${path}.${attempt}`, String(process.pid));
-  while (!existsSync(path)) await delay(5, undefined, { signal });
+  await pass(gate, signal);
   return { node: here(), attempt };
 }
 
-export const gated = task((path) => pass(path));
+export const gated = task((gate) => passGate(gate));
 
 export const Counter = actor(
   class Counter {
@@ -56,8 +53,8 @@ export const Counter = actor(
     async readKept() {
       return (await get(this.kept[0])).length;
     }
-    gated(path) {
-      return pass(path);
+    gated(gate) {
+      return passGate(gate);
     }
     crash() {
       process.exit(1);

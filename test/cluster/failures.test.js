@@ -1,0 +1,144 @@
+// What a cluster does when nodes, drivers and the server come and go.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { get, getActor, kill, listWorkers, nodes, placementGroup, put, ready, wait } from 'mobula';
+import { newGate, noted, notes, open } from '../support/gate.js';
+import { useFolder } from '../support/run-node.js';
+import { until } from '../support/until.js';
+import { on, useCluster, withCluster } from './support/cluster.js';
+import { Counter, echo, fill, gated, plusOne, putInside, sum, where } from './support/work.js';
+
+const LENGTH = 100_000;
+const isAlive = async ({ id }) => (await nodes()).some((node) => node.id === id && node.alive);
+
+describe('a cluster that changes', () => {
+  const rig = useCluster([]);
+  const added = [];
+  const add = async (options) => added[added.push(await rig.add(options)) - 1];
+  const remove = (node, options) => rig.cluster.removeNode(node, options);
+  afterEach(() => Promise.all(added.splice(0).map((node) => remove(node).catch(() => {}))));
+
+  it('runs work that waited for a node, and retries it when that node dies', async () => {
+    const gate = newGate();
+    const [retried, doomed] = [3, 0].map((maxRetries) => gated.options({ maxRetries }).remote(gate));
+    const first = await add({ cpus: 2 });
+    const pids = await noted(gate, 2);
+    await remove(first);
+    await assert.rejects(get(doomed), { name: 'WorkerCrashedError', message: new RegExp(first.id) });
+    const second = await add();
+    open(gate);
+    assert.deepEqual(await get(retried), { node: second.id, attempt: 1 });
+    await until(() => pids.every((pid) => !existsSync(`/proc/${pid}/fd/0`)));
+  });
+
+  it('makes a lost result again, through arguments that were freed, and says why when it cannot', async () => {
+    const first = await add();
+    const [source, large] = [fill.remote(LENGTH, 1), await put(new Float64Array(LENGTH))];
+    const [chained, ofFreed] = [plusOne.remote(source), plusOne.remote(large)];
+    const once = fill.options({ maxRetries: 0 }).remote(LENGTH, 1);
+    const [stored] = await putInside.run(LENGTH);
+    await wait([chained, ofFreed, once, stored], { numReturns: 4 });
+    for (const ref of [source, large]) ref.release();
+    await remove(first);
+    await add();
+    // The call that reads it has the only CPU.
+    assert.equal((await sum.run(chained)).sum, 2 * LENGTH);
+    assert.equal((await get(chained))[7], 2);
+    await assert.rejects(get(ofFreed), { name: 'ObjectLostError', message: /argument of its task has been freed/ });
+    await assert.rejects(get(once), { name: 'ObjectLostError', message: /maxRetries/ });
+    await assert.rejects(get(stored), { name: 'ObjectLostError', message: new RegExp(first.id) });
+  });
+
+  it("restarts an actor, and reserves a group's lost bundle, on another node", async () => {
+    const first = await add();
+    const group = placementGroup([{ cpus: 1 }]);
+    const [lasting, mortal] = [1, 0].map((maxRestarts) => Counter.options({ maxRestarts }).remote(10));
+    await Promise.all([group.ready(), lasting.add.run(1), ready(mortal)]);
+    const gate = newGate();
+    const running = lasting.gated.remote(gate);
+    await noted(gate);
+    const second = await add();
+    await remove(first);
+    await assert.rejects(get(running), { name: 'ActorDiedError' });
+    await assert.rejects(mortal.add.run(1), { name: 'ActorDiedError', message: /has left the cluster/ });
+    assert.deepEqual([await lasting.add.run(1), await lasting.where.run()], [11, second.id]);
+    assert.equal(await where.options({ placement: { group } }).run(), second.id);
+  });
+
+  it('loses no call and runs none twice when the server restarts', async () => {
+    await add();
+    const counter = Counter.remote();
+    await ready(counter);
+    const refs = [];
+    const timer = setInterval(() => refs.push(counter.add.remote(1)), 1);
+    await until(() => refs.length > 20);
+    await rig.cluster.restartServer();
+    await until(() => refs.length > 200);
+    clearInterval(timer);
+    assert.deepEqual(await get(refs), refs.map((_, index) => index + 1));
+    assert.equal((await get(fill.remote(LENGTH, 4)))[0], 4);
+  });
+
+  it('on SIGTERM, finishes running calls, returns waiting ones and hands its objects over', async () => {
+    const first = await add();
+    const [stored] = await putInside.run(LENGTH);
+    const gate = newGate();
+    const running = gated.options({ maxRetries: 0 }).remote(gate);
+    await noted(gate);
+    const waiting = where.options({ maxRetries: 0, priority: 1 }).remote();
+    const removed = remove(first, { graceful: true });
+    const second = await add();
+    assert.equal(await get(waiting), second.id);
+    open(gate);
+    await removed;
+    assert.equal(await first.exited, 0);
+    assert.deepEqual(await get(running), { node: first.id, attempt: 0 });
+    assert.equal((await get(stored)).length, LENGTH);
+  });
+
+  it("frees a dead driver's work and objects, and keeps its detached actor", async () => {
+    await add();
+    const gate = newGate();
+    const env = { ...process.env, MOBULA_ADDRESS: rig.cluster.address };
+    const driver = spawn(process.execPath, [fileURLToPath(new URL('support/driver.js', import.meta.url)), gate], { env, stdio: 'inherit' });
+    await noted(gate).finally(() => driver.kill('SIGKILL'));
+    assert.equal(await echo.run(1), 1);
+    assert.equal(notes(gate).length, 1);
+    await until(async () => (await listWorkers()).filter(({ label }) => /mortal/.test(label)).length === 0);
+    await assert.rejects(getActor('mortal'), /no living actor/);
+    const kept = await getActor('kept');
+    assert.equal(await kept.add.run(2), 42);
+    await assert.rejects(kept.readKept.run(), { name: 'ObjectLostError' });
+    await assert.rejects(ready(Counter.options({ name: 'kept' }).remote()), /is taken/);
+    await kill(kept);
+    await assert.rejects(getActor('kept'), /no living actor/);
+  });
+
+  describe('with another project on a node', () => {
+    const folder = useFolder();
+
+    it('names the node that lacks a file', async () => {
+      const node = await add({ root: folder.path });
+      await assert.rejects(echo.options(on(node)).run(1), { name: 'DefinitionError', message: new RegExp(`node ${node.id}.* is missing`) });
+    });
+  });
+});
+
+describe('a node that freezes', () => {
+  it('is declared dead, and ends itself and its work when it wakes', () =>
+    withCluster([{}], { nodeTimeoutMs: 1000 }, async ({ nodes: [frozen], add }) => {
+      const gate = newGate();
+      const ref = gated.remote(gate);
+      const [pid] = await noted(gate);
+      frozen.signal('SIGSTOP');
+      await until(async () => !(await isAlive(frozen)));
+      frozen.signal('SIGCONT');
+      assert.equal(await frozen.exited, 1);
+      assert.ok(!existsSync(`/proc/${pid}`));
+      const second = await add();
+      open(gate);
+      assert.deepEqual(await get(ref), { node: second.id, attempt: 1 });
+    }));
+});
