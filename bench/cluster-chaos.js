@@ -29,7 +29,8 @@ const startOn = async (host) => (host.node = await host.startNode(server.address
 await Promise.all(hosts.map(startOn));
 await init({ address: server.address, objectStoreMemory: '64MB', nodeTimeoutMs: NODE_TIMEOUT_MS });
 
-const untilDead = ({ id }) => until(async () => !(await nodes()).some((node) => node.id === id && node.alive));
+const untilDead = ({ id }) =>
+  until(async () => !(await nodes()).some((node) => node.id === id && node.alive));
 const replace = (fault) => async (host) => {
   await fault(host, host.node);
   assert.notEqual(await within(PROGRESS_DEADLINE_MS, host.node.exited), undefined, 'the node did not end');
@@ -55,7 +56,8 @@ const faults = {
     steadyHost.setLink('up');
   },
   'a node drains': replace((_, node) => node.signal('SIGTERM')),
-  'the server restarts without its storage': () => server.kill().then(() => server.revive({ loseStorage: true })),
+  'the server restarts without its storage': () =>
+    server.kill().then(() => server.revive({ loseStorage: true })),
 };
 
 const steady = Counter.options({ placement: { nodeId: steadyHost.node.id } }).remote();

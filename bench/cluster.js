@@ -64,7 +64,11 @@ await cluster.addNode({ cpus: 2, objectStoreMemory: '400MB' });
 await init({ address: cluster.address, objectStoreMemory: '400MB' });
 const pinged = Pinged.remote();
 const batched = await report('Remote tasks, batches of 1,000', 'per s', rateOf(batchOf(noop), BATCH));
-await report('Remote task round trips', 'per s', rateOf(() => noop.run(), 1));
+await report(
+  'Remote task round trips',
+  'per s',
+  rateOf(() => noop.run(), 1),
+);
 await report('Remote actor calls, batches of 1,000', 'per s', rateOf(batchOf(pinged.ping), BATCH));
 await report('An 80 MB object between nodes', 'MB/s', transferRate);
 await report('A killed node is noticed after', 'ms', noticeMs);
@@ -74,5 +78,8 @@ await cluster.stop();
 if (python) {
   const output = execFileSync(...isolatedPeer('ray_peer.py', ['task_async_per_s']), { encoding: 'utf8' });
   const { value } = JSON.parse(output.split('\n').find((line) => line.includes('task_async_per_s')));
-  console.log('Ray on one node, the same batches'.padEnd(36), `${Math.round(value)} per s; mobula's remote rate is ${(batched / value).toFixed(1)}x that`);
+  console.log(
+    'Ray on one node, the same batches'.padEnd(36),
+    `${Math.round(value)} per s; mobula's remote rate is ${(batched / value).toFixed(1)}x that`,
+  );
 }

@@ -34,7 +34,10 @@ export function jobsFor(steady, roaming) {
   return {
     async batch(n) {
       const inputs = Array.from({ length: 100 }, (_, index) => n + index);
-      assert.deepEqual(await get(inputs.map((input) => square.remote(input))), inputs.map((input) => input * input));
+      assert.deepEqual(
+        await get(inputs.map((input) => square.remote(input))),
+        inputs.map((input) => input * input),
+      );
     },
     async chain(n) {
       const [made, stored] = [fill.remote(n), await put(new Float64Array(LENGTH).fill(1))];

@@ -16,16 +16,23 @@ export function setUpHub() {
 }
 
 export async function addHost(number) {
-  const holder = await startChild(['unshare', '--net', 'sh', '-c', 'echo ready >&2; exec sleep infinity'], /ready/);
+  const holder = await startChild(
+    ['unshare', '--net', 'sh', '-c', 'echo ready >&2; exec sleep infinity'],
+    /ready/,
+  );
   const inside = ['nsenter', '--target', String(holder.pid), '--net'];
   const [link, net] = [`host${number}`, `10.77.${number}`];
-  sh(`ip link add ${link} type veth peer name eth0 netns ${holder.pid}; ip addr add ${net}.1/24 dev ${link}; ip link set ${link} up`);
+  sh(
+    `ip link add ${link} type veth peer name eth0 netns ${holder.pid}; ip addr add ${net}.1/24 dev ${link}; ip link set ${link} up`,
+  );
   sh(`ip addr add ${net}.2/24 dev eth0; ip link set eth0 up; ip route add default via ${net}.1`, inside);
   return {
     setLink: (state) => sh(`ip link set ${link} ${state}`),
     async startNode(address, flags) {
       const env = { ...process.env, MOBULA_ADDRESS: address };
-      const child = await startChild([...inside, process.execPath, CLI, 'node', ...flags], /has joined/, { env });
+      const child = await startChild([...inside, process.execPath, CLI, 'node', ...flags], /has joined/, {
+        env,
+      });
       return { ...child, id: /node (\S+) has joined/.exec(child.log())[1] };
     },
     remove: () => holder.signal('SIGKILL'),

@@ -32,7 +32,7 @@ const oneOf =
 
 const { version } = createRequire(import.meta.url)('mobula/package.json') as { version: string };
 const program = new Command('mobula')
-  .description('See inside running mobula programs and their experiments.')
+  .description("See inside running mobula programs and their experiments, or run a cluster's node.")
   .version(version)
   .exitOverride()
   .showHelpAfterError('(add --help for usage)')
@@ -107,6 +107,46 @@ runtimeCommand('dashboard', 'serve a live page, and Prometheus metrics, on this 
   .option('--json', 'print the addresses and the token as JSON')
   .addHelpText('after', '\nThe token is random, unless MOBULA_DASHBOARD_TOKEN gives one.')
   .action(async (experiment, options) => (await import('./dashboard.js')).dashboard(experiment, options));
+
+const decimal = (text: string): number => {
+  if (/^\s*\d*\.?\d+\s*$/.test(text)) return Number(text);
+  throw new BadValue('Give a number, such as 4 or 0.5.');
+};
+
+/** Adds `licence=2,disk=1`, or the same as JSON, to those of an earlier flag. */
+const amounts = (text: string, earlier: object = {}): object => {
+  const pairs = text
+    .replace(/[{}"]/g, '')
+    .split(',')
+    .map((pair) => pair.split(/[=:]/));
+  if (pairs.some((pair) => pair.length !== 2))
+    throw new BadValue('Give names and amounts, such as licence=2,disk=1.');
+  return { ...earlier, ...Object.fromEntries(pairs.map(([name, amount]) => [name.trim(), decimal(amount)])) };
+};
+
+program
+  .command('node')
+  .description('offer this machine to a cluster; SIGTERM lets its calls finish first')
+  .option('-a, --address <urls>', 'the NATS servers, separated by commas; or set MOBULA_ADDRESS')
+  .option('--cpus <number>', "by default the container's limit", decimal)
+  .option('--gpus <number>', 'by default all that are visible', decimal)
+  .option('--memory <size>', 'what memory requests may add up to, such as 16GB')
+  .option('--object-store-memory <size>', 'by default 30% of the memory')
+  .option('--resources <name=amount,...>', 'custom resources', amounts)
+  .option('--spill [directory]', 'move objects to disk when the store is full')
+  .option('--root <directory>', "the project's folder; by default that of the current one")
+  .option('--drain-timeout-ms <ms>', 'how long calls may take after SIGTERM (default: 25000)', decimal)
+  .option('--node-timeout-ms <ms>', 'how long another node may be silent (default: 10000)', decimal)
+  .addHelpText(
+    'after',
+    `
+Credentials come from the address, or from NATS_TOKEN, NATS_USER and NATS_PASSWORD, NATS_CREDS or NATS_NKEY.
+For TLS, set NATS_CA, and for a client certificate NATS_CERT and NATS_KEY.`,
+  )
+  .action(async ({ spill, ...options }) => {
+    const { runNode } = await import('./node-command.js');
+    await runNode({ ...options, spill: typeof spill === 'string' ? { directory: spill } : spill });
+  });
 
 const tune = program.command('tune').description('read experiments, running or finished');
 const tuneCommand = (name: string, summary: string): Command =>

@@ -28,13 +28,18 @@ export async function runNode({ root, drainTimeoutMs, ...given }: NodeOptions): 
     throw new InvalidArgumentError(`${WHERE} needs --address nats://host:4222, or MOBULA_ADDRESS.`);
   }
   const node = new Node(addon().createSegment(config.resources.objectStoreMemory));
-  await node.start(config);
+  await node.start(config).catch((error: Error) => {
+    // Its timers would keep the process alive.
+    console.error(`mobula: ${error.message}`);
+    process.exit(1);
+  });
 
   let isDraining = false;
   const stop = async (): Promise<void> => {
     if (!isDraining) {
       isDraining = true;
-      console.error(`mobula: node ${node.id} is finishing its calls. A second signal ends it at once.`);
+      if (node.workers.all.size > 0 && own.drainTimeoutMs !== 0)
+        console.error(`mobula: node ${node.id} is finishing its calls. A second signal ends it at once.`);
       await node.cluster!.drain(Math.min(own.drainTimeoutMs ?? DRAIN_TIMEOUT_MS, 2 ** 31 - 1));
     }
     await node.stop();

@@ -1,5 +1,6 @@
 // An actor as every node that holds it sees it: a queue whose calls go straight to the node that hosts the actor.
 import { ActorDiedError } from '../common/errors.js';
+import type { Tenant } from '../node/node.js';
 import { Outcomes } from '../node/outcomes.js';
 import type { ActorSpec } from '../protocol/specs.js';
 import { Outcome, type Id } from '../store/native.js';
@@ -46,8 +47,8 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
     return `actor ${definition.name}${name === undefined ? '' : ` ${JSON.stringify(name)}`}`;
   }
 
-  get obstacle(): string {
-    return `its actor, which waits for ${this.site.obstacle}`;
+  get passesOn(): Tenant['passesOn'] {
+    return { spec: this.spec, obstacle: `its actor, which waits for ${this.site.obstacle}` };
   }
 
   diedOf(cause: Error): Error {

@@ -37,7 +37,10 @@ export async function joinCluster(node: Node, settings: NonNullable<NodeConfig['
   node.cluster = cluster;
   takeOverRequests(cluster);
   const joined = cluster.mesh.join({
-    onJoined: (id, other) => cluster.roster.add(id, other),
+    onJoined(id, other) {
+      cluster.roster.add(id, other);
+      if (cluster.isDraining) cluster.send(id, { type: 'draining' });
+    },
     onDied: (id) => cluster.nodeDied(id),
     onMessage(from, message) {
       checkMessage(message);
@@ -76,6 +79,7 @@ export class Cluster implements ClusterSeam {
   readonly actors = new Map<string, ActorStub>();
   readonly groups = new Map<string, GroupStub>();
   routeCount = 0;
+  isDraining = false;
 
   constructor(node: Node, mesh: Mesh) {
     this.node = node;
@@ -154,6 +158,7 @@ export class Cluster implements ClusterSeam {
       const others = this.roster.living().filter((id) => id !== this.node.id);
       return within(endMs - nowMs(), Promise.allSettled(others.map((id) => this.rpc.ask(id, question))));
     };
+    this.isDraining = true;
     for (const id of this.roster.living()) this.send(id, { type: 'draining' });
     // Behind each answer comes no more work.
     await askAll('ping');

@@ -4,17 +4,17 @@
 import { TaskCancelledError, WorkerCrashedError } from '../common/errors.js';
 import { KB } from '../common/sizes.js';
 import { nowMs } from '../common/timers.js';
+import type { Tenant } from '../node/node.js';
 import { calleeOf, type TaskSpec } from '../protocol/specs.js';
 import { amountOf, toAmounts, type Amounts } from '../scheduler/resources.js';
 import { MAX_RETRIES, Outcome, SubmitFlag, type Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
-import { Forwarder, type Call, type Flight, type Lane } from './forwarder.js';
+import { Forwarder, MAX_DEPTH, type Call, type Flight, type Lane } from './forwarder.js';
 import type { Body } from './messages.js';
 import { Site, type Target } from './site.js';
 
-/** Each call that comes back within this lets one more wait at its node, and each later one, one fewer. */
-const PROMPT_MS = 50;
-const MAX_DEPTH = 4096;
+/** A call that has been at a busy node for this long may be asked back. */
+const RECALL_AFTER_MS = 50;
 const LARGE_BYTES = 64 * KB;
 
 export class Dispatcher extends Forwarder<TaskSpec> {
@@ -28,8 +28,8 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     this.#site = new Site(cluster, spec);
   }
 
-  get obstacle(): string {
-    return this.#site.obstacle;
+  get passesOn(): Tenant['passesOn'] {
+    return { spec: this.spec, obstacle: this.#site.obstacle };
   }
 
   override receive(flight: Flight, result: Body<'result'>): void {
@@ -48,7 +48,7 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     const idle = roster.view.nodes.filter((node) => roster.view.fits(node, this.#request, 'free'));
     const slotsOn = (node: string): number => slotsIn(roster.view.amounts(node, 'free'), this.#request);
     let wanted = idle.reduce((sum, node) => sum + slotsOn(node), 0);
-    const beforeMs = nowMs() - PROMPT_MS;
+    const beforeMs = nowMs() - RECALL_AFTER_MS;
     for (const { node, flights } of this.lanes.values()) {
       if (wanted === 0 || idle.includes(node)) continue;
       for (const flight of [...flights].reverse()) {
@@ -84,13 +84,9 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     }
   }
 
-  protected override land(flight: Flight): void {
+  protected override land(flight: Flight, stayMs: number): void {
     const { lane } = flight;
-    super.land(flight);
-    lane.depth =
-      nowMs() - flight.sentAtMs < PROMPT_MS
-        ? Math.min(MAX_DEPTH, lane.depth + 1)
-        : Math.max(0, lane.depth - 1);
+    super.land(flight, stayMs);
     if (lane.key === lane.node)
       this.cluster.roster.credit(lane.node, this.#request, lane.flights.size < this.#slotsOn(lane.node));
   }

@@ -44,6 +44,10 @@ export interface Flight {
   cancellation: Error | undefined;
 }
 
+/** A lane grows deeper while its calls leave their node within this. */
+const PROMPT_MS = 100;
+export const MAX_DEPTH = 4096;
+
 export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements Tenant {
   readonly id: Id;
   readonly spec: Spec;
@@ -56,7 +60,7 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
   readonly #listener: Listener = {
     heard: (id) => {
       const flight = this.cluster.flights.get(id);
-      if (flight?.owner === this) this.land(flight);
+      if (flight?.owner === this) this.land(flight, nowMs() - flight.sentAtMs);
     },
   };
 
@@ -71,8 +75,6 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
   protected abstract pump(): void;
   /** What a call gets whose node has died. Undefined to try it again. */
   protected abstract lossOf(flight: Flight, mayRetry: boolean): Error | undefined;
-  /** Why its calls wait. */
-  abstract get obstacle(): string;
   /** Nothing holds or uses it any more. */
   protected discarded(): void {}
 
@@ -101,7 +103,7 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
   }
 
   receive(flight: Flight, result: Body<'result'>): void {
-    this.land(flight);
+    this.land(flight, result.stayMs);
     this.cluster.parcels.unpack(flight.call.id, flight.lane.node, result);
   }
 
@@ -182,8 +184,11 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
     this.takeBack(flight);
   }
 
-  /** The call has run. */
-  protected land(flight: Flight): void {
+  /** The call has run, after so long at its node. */
+  protected land(flight: Flight, stayMs: number): void {
+    const { lane } = flight;
+    // In each round trip, the depth doubles or halves.
+    lane.depth = stayMs < PROMPT_MS ? Math.min(MAX_DEPTH, lane.depth + 1) : Math.max(0, lane.depth - 0.5);
     this.#end(flight);
   }
 

@@ -1,5 +1,6 @@
 // The calls that other nodes have sent: submits each to a queue of this node, and sends its result back.
 import { TaskCancelledError } from '../common/errors.js';
+import { nowMs } from '../common/timers.js';
 import type { Actor } from '../node/actor.js';
 import { cancelCall } from '../node/cancel.js';
 import { TaskQueue } from '../node/task-queue.js';
@@ -33,7 +34,8 @@ export class Guests {
     const { jobs, node, store } = this.#cluster;
     const spec = parseSpec(text);
     if (job) jobs.add(job);
-    if (spec.kind !== 'stream' && !(spec.kind !== 'group' && 'hosted' in spec && jobs.get(spec.job))) {
+    const isServed = spec.kind === 'stream' || ('hosted' in spec && spec.kind !== 'group');
+    if (!isServed || (spec.kind === 'tasks' && !jobs.get(spec.job))) {
       throw new RangeError('a route to nothing that can be called');
     }
     const holding = store.queue(text, HandleKind.Queue, spec.kind !== 'tasks');
@@ -89,10 +91,18 @@ export class Guests {
     holdings?.forEach((holding) => holding.release());
 
     calls.set(call, id);
+    const arrivedAtMs = nowMs();
     const heard = (): void => {
       if (calls.get(call) === id) {
         calls.delete(call);
-        this.#cluster.send(from, { type: 'result', call, ...parcels.give(id, from) });
+        const { parcel, bytes } = parcels.give(id, from);
+        this.#cluster.send(from, {
+          type: 'result',
+          call,
+          stayMs: Math.round(nowMs() - arrivedAtMs),
+          parcel,
+          bytes,
+        });
       }
       native.disown(id);
     };

@@ -1,4 +1,6 @@
 // The programs whose work this node has seen, and their end when their driver has gone.
+import { Actor } from '../node/actor.js';
+import { TaskQueue } from '../node/task-queue.js';
 import type { Work } from '../node/work.js';
 import type { Cluster } from './cluster.js';
 import type { ClusterJob } from './messages.js';
@@ -6,6 +8,7 @@ import type { ClusterJob } from './messages.js';
 export class Jobs {
   readonly #cluster: Cluster;
   readonly #jobs = new Map<string, ClusterJob>();
+  readonly #swept = new Set<string>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -21,18 +24,24 @@ export class Jobs {
     this.#cluster.node.jobs.set(job.id, job);
   }
 
-  /** Ends the idle workers of dead drivers, and forgets a job of which nothing is left. */
+  /** Ends the task workers of a dead driver once they are idle, and forgets a job of which nothing is left. */
   sweep(): void {
-    const { node } = this.#cluster;
+    const { native, node } = this.#cluster;
     for (const { id, driverNode } of this.#jobs.values()) {
       if (!this.#cluster.isDead(driverNode)) continue;
       const workers = [...node.workers.all.values()].filter(({ job }) => job.id === id);
-      // A detached actor goes on making calls.
-      if ([...node.tenants.values()].some((tenant) => (tenant as Partial<Work>).spec?.job === id)) continue;
-      for (const worker of workers) void node.workers.end(worker);
-      if (workers.length > 0) continue;
-      this.#jobs.delete(id);
-      node.jobs.delete(id);
+      const queues = [...node.tenants].filter(([, tenant]) => (tenant as Partial<Work>).spec?.job === id);
+      // Only once, since a detached actor may go on making calls.
+      if (
+        !this.#swept.has(id) &&
+        !queues.some(([queue, tenant]) => tenant instanceof TaskQueue && native.load(queue) > 0)
+      ) {
+        this.#swept.add(id);
+        for (const worker of workers)
+          if (worker.isReady && !(worker.work instanceof Actor)) void node.workers.end(worker);
+      }
+      if (workers.length + queues.length === 0)
+        for (const known of [this.#jobs, this.#swept, node.jobs]) known.delete(id);
     }
   }
 }

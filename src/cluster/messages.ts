@@ -69,7 +69,8 @@ const schemas = {
     /** The positions of the mentions that the call waits for. */
     awaited: v.optional(v.array(whole)),
   }),
-  result: v.object({ call: whole, ...carried }),
+  /** `stayMs` is how long the call waited and ran at the sender. */
+  result: v.object({ call: whole, stayMs: whole, ...carried }),
   /** Asks for a call back, if it has not started. */
   recall: v.object({ call: whole }),
   returned: v.object({ call: whole }),

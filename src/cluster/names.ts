@@ -48,10 +48,13 @@ export class Names {
   }
 
   answer(name: string, key: string | undefined): Handle | boolean {
-    const { actors, hosting, store } = this.#cluster;
+    const { actors, hosting, native, store } = this.#cluster;
     const living = [...actors.values()].filter(
       (stub) =>
-        stub.spec.name === name && !stub.state.death && (stub.keeper || hosting.keepsAlive(stub.spec.key)),
+        stub.spec.name === name &&
+        !stub.state.death &&
+        native.describe(stub.id)!.isReferenced &&
+        (stub.keeper || hosting.keepsAlive(stub.spec.key)),
     );
     if (key !== undefined) return living.some(({ spec }) => spec.key === key);
     const stub = living.find(({ keeper, spec }) => !keeper || this.#taken.get(name) === spec.key);

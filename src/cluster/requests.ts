@@ -5,13 +5,12 @@ import { cancelCall } from '../node/cancel.js';
 import type { RequestHandlers } from '../node/control.js';
 import type { Requests } from '../protocol/messages.js';
 import type * as records from '../protocol/records.js';
-import { calleeOf } from '../protocol/specs.js';
 import { formatId } from '../store/handles.js';
-import { NODE_SLOT, Survey, type Id } from '../store/native.js';
+import { NODE_SLOT, type Id } from '../store/native.js';
 import { ActorHome } from './actor-home.js';
 import type { ActorStub } from './actor-stub.js';
 import type { Cluster } from './cluster.js';
-import { Forwarder } from './forwarder.js';
+import type { Forwarder } from './forwarder.js';
 import type { GroupStub } from './group-stub.js';
 import type { Answerers } from './rpc.js';
 
@@ -25,12 +24,8 @@ const QUIESCE_POLL_MS = 10;
 
 export function takeOverRequests(cluster: Cluster): void {
   const { handlers } = cluster.node.control;
-  const { listTasks, listActors } = handlers;
+  const { listActors } = handlers;
   const local = { ...handlers };
-  local.listTasks = async (asker, limit) => [
-    ...(await listTasks(asker, limit)),
-    ...waitingTasks(cluster, limit),
-  ];
   local.listActors = async (asker) => [...(await listActors(asker)), ...homelessActors(cluster)];
   cluster.rpc.answerers = answerers(cluster, local);
   Object.assign(handlers, stubRequests(cluster), surveyRequests(cluster, local));
@@ -159,25 +154,6 @@ function answerers(cluster: Cluster, local: RequestHandlers): Answerers {
     actorChanged: (_, key, state) => actors.get(key)?.change(state),
     groupChanged: (_, key, state) => groups.get(key)?.change(state),
   };
-}
-
-/** The calls made here that have not been passed on yet. */
-function waitingTasks({ native, node, store }: Cluster, limit: number): records.TaskRecord[] {
-  return native.survey(Survey.Calls, 0, Number.MAX_SAFE_INTEGER).flatMap((id) => {
-    const info = native.describe(id);
-    const queue = info && !info.runner && node.tenants.get(info.queue);
-    if (!info || !(queue instanceof Forwarder) || limit-- <= 0) return [];
-    return {
-      id: formatId(id),
-      name: calleeOf(store, info.name).name,
-      site: info.site ? native.text(info.site) : undefined,
-      state: 'waiting',
-      waitingFor: info.isBlocked ? 'its arguments' : queue.obstacle,
-      resources: queue.spec.resources,
-      attempt: info.attempt,
-      nodeId: node.id,
-    };
-  });
 }
 
 /** The actors made here that no node has. */

@@ -8,7 +8,6 @@ import type { Stub } from './loans.js';
 
 export class StreamStub extends Forwarder<StreamSpec> implements Stub {
   readonly home: string;
-  readonly obstacle = 'its consumer';
 
   constructor(cluster: Cluster, id: Id, spec: StreamSpec, home: string) {
     super(cluster, id, spec);

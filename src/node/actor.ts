@@ -55,7 +55,8 @@ export class Actor extends Work<ActorSpec> {
     const { name, detached } = this.spec;
     const { namedActors, store } = this.node;
     this.#args = args;
-    const taken = name !== undefined && Actor.named(this.node, name) !== undefined;
+    // In a cluster, the actor's home has seen to its name.
+    const taken = name !== undefined && !this.spec.hosted && Actor.named(this.node, name) !== undefined;
     const error = taken
       ? this.#diedOf(
           new InvalidArgumentError(

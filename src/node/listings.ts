@@ -169,17 +169,21 @@ export function taskDescriber(node: Node): (info: EntryInfo) => records.TaskReco
   };
   return (info) => {
     const work = info.phase === Phase.Pending && node.tenant(info.queue);
-    if (!(work instanceof Work)) return undefined;
+    // A call that has been passed on is listed by the node that has it.
+    const passer = work && !info.runner && work.passesOn;
+    const spec = work instanceof Work ? work.spec : passer && passer.spec;
+    if (!spec) return undefined;
+    const obstacle = (): string => (passer ? passer.obstacle : obstacleOf(work as Work));
     const process = workers.bySlot.has(info.runner) ? native.process(info.runner) : undefined;
     return {
       id: formatId(info.id),
       name: nameOf(info.name),
       site: siteOf(node, info),
       state: info.runner ? 'running' : 'waiting',
-      waitingFor: info.runner ? undefined : info.isBlocked ? dependencyOf(info) : obstacleOf(work),
-      resources: work.spec.resources,
+      waitingFor: info.runner ? undefined : info.isBlocked ? dependencyOf(info) : obstacle(),
+      resources: spec.resources,
       attempt: info.attempt,
-      actorId: work instanceof Actor ? formatId(work.id) : undefined,
+      actorId: spec.kind === 'actor' ? formatId(info.queue) : undefined,
       nodeId: node.id,
       pid: process?.pid,
       runningMs: process?.call === info.id ? Math.round((nowNs() - process.callStartNs) / 1e6) : undefined,

@@ -3,7 +3,7 @@ import { ObjectLostError, TaskCancelledError } from '../common/errors.js';
 import { setInterval } from '../common/timers.js';
 import type { Job, NodeConfig, Requests, Welcome } from '../protocol/messages.js';
 import type { ResourceTotals } from '../protocol/records.js';
-import { specOf, uniqueKey, type QueueSpec } from '../protocol/specs.js';
+import { specOf, uniqueKey, type ActorSpec, type QueueSpec, type TaskSpec } from '../protocol/specs.js';
 import {
   addon,
   NODE_SLOT,
@@ -39,6 +39,8 @@ export interface Tenant {
   attend(): void;
   /** About once a second. */
   tick?(): void;
+  /** Set if its calls wait to be passed on to some node of a cluster. */
+  readonly passesOn?: { spec: TaskSpec | ActorSpec; obstacle: string };
 }
 
 /** What a node asks of its cluster, which also takes over the requests that concern more than one node. */

@@ -11,7 +11,10 @@ const { Counter, echo, fill, gated, sum, where } = work;
 const MILLION = 1_000_000;
 
 describe('a cluster of two nodes', () => {
-  const rig = useCluster([{ resources: { left: 1 } }, {}], { infeasibleTimeoutMs: 300, objectStoreMemory: '32MB' });
+  const rig = useCluster([{ resources: { left: 1 } }, {}], {
+    infeasibleTimeoutMs: 300,
+    objectStoreMemory: '32MB',
+  });
   const ids = () => rig.nodes.map(({ id }) => id);
   const usedOn = async ({ id }) => (await nodes()).find((node) => node.id === id).store.usedBytes;
 

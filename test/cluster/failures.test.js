@@ -46,7 +46,10 @@ describe('a cluster that changes', () => {
     // The call that reads it has the only CPU.
     assert.equal((await sum.run(chained)).sum, 2 * LENGTH);
     assert.equal((await get(chained))[7], 2);
-    await assert.rejects(get(ofFreed), { name: 'ObjectLostError', message: /argument of its task has been freed/ });
+    await assert.rejects(get(ofFreed), {
+      name: 'ObjectLostError',
+      message: /argument of its task has been freed/,
+    });
     await assert.rejects(get(once), { name: 'ObjectLostError', message: /maxRetries/ });
     await assert.rejects(get(stored), { name: 'ObjectLostError', message: new RegExp(first.id) });
   });
@@ -77,7 +80,10 @@ describe('a cluster that changes', () => {
     await rig.cluster.restartServer();
     await until(() => refs.length > 200);
     clearInterval(timer);
-    assert.deepEqual(await get(refs), refs.map((_, index) => index + 1));
+    assert.deepEqual(
+      await get(refs),
+      refs.map((_, index) => index + 1),
+    );
     assert.equal((await get(fill.remote(LENGTH, 4)))[0], 4);
   });
 
@@ -102,7 +108,11 @@ describe('a cluster that changes', () => {
     await add();
     const gate = newGate();
     const env = { ...process.env, MOBULA_ADDRESS: rig.cluster.address };
-    const driver = spawn(process.execPath, [fileURLToPath(new URL('support/driver.js', import.meta.url)), gate], { env, stdio: 'inherit' });
+    const driver = spawn(
+      process.execPath,
+      [fileURLToPath(new URL('support/driver.js', import.meta.url)), gate],
+      { env, stdio: 'inherit' },
+    );
     await noted(gate).finally(() => driver.kill('SIGKILL'));
     assert.equal(await echo.run(1), 1);
     assert.equal(notes(gate).length, 1);
@@ -121,7 +131,10 @@ describe('a cluster that changes', () => {
 
     it('names the node that lacks a file', async () => {
       const node = await add({ root: folder.path });
-      await assert.rejects(echo.options(on(node)).run(1), { name: 'DefinitionError', message: new RegExp(`node ${node.id}.* is missing`) });
+      await assert.rejects(echo.options(on(node)).run(1), {
+        name: 'DefinitionError',
+        message: new RegExp(`node ${node.id}.* is missing`),
+      });
     });
   });
 });

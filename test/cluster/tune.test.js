@@ -56,7 +56,9 @@ describe('Tune on a cluster', () => {
     await start(0);
     const node = await add();
     const failed = [];
-    const controller = lab.controller(counterClass, { callbacks: [{ onTrialError: (trial) => failed.push(trial.id) }] });
+    const controller = lab.controller(counterClass, {
+      callbacks: [{ onTrialError: (trial) => failed.push(trial.id) }],
+    });
     const trial = controller.addTrial({ waitAt: 1, gate: gate() });
     await stepUntil(controller, () => trial.status === 'RUNNING');
     assert.deepEqual(failed, []);
@@ -68,7 +70,11 @@ describe('Tune on a cluster', () => {
   it('test_remove_node_before_result: a trial that had reported nothing starts again elsewhere', async () => {
     await start(0);
     const node = await add();
-    const controller = lab.controller(counterClass, { stop: { training_iteration: 3 }, checkpoints: { frequency: 2 }, maxFailures: 2 });
+    const controller = lab.controller(counterClass, {
+      stop: { training_iteration: 3 },
+      checkpoints: { frequency: 2 },
+      maxFailures: 2,
+    });
     const trial = controller.addTrial({ waitAt: 1, gate: gate() });
     await stepUntil(controller, () => trial.status === 'RUNNING');
     assert.equal(trial.lastResult, undefined);
@@ -79,14 +85,22 @@ describe('Tune on a cluster', () => {
     await stepUntil(controller, () => trial.lastResult);
     assert.equal(trial.lastResult.training_iteration, 1);
     await stepUntil(controller);
-    assert.deepEqual([trial.status, trial.lastResult.training_iteration, trial.lastResult.nodeId], ['TERMINATED', 3, second.id]);
+    assert.deepEqual(
+      [trial.status, trial.lastResult.training_iteration, trial.lastResult.nodeId],
+      ['TERMINATED', 3, second.id],
+    );
     await assert.rejects(controller.step(), TuneError);
   });
 
   it('test_trial_requeue: with the last node gone, its trial waits again', async () => {
     await start(0);
     const node = await add();
-    const options = { stop: { training_iteration: 5 }, checkpoints: { frequency: 1 }, maxFailures: 1, maxPending: 1 };
+    const options = {
+      stop: { training_iteration: 5 },
+      checkpoints: { frequency: 1 },
+      maxFailures: 1,
+      maxPending: 1,
+    };
     const controller = lab.controller(counterClass, options);
     const [first] = [0, 1].map(() => controller.addTrial({ waitAt: 3, gate: gate() }));
     await stepUntil(controller, () => first.lastResult?.training_iteration === 2);
@@ -101,7 +115,14 @@ describe('Tune on a cluster', () => {
       await start(0);
       const node = await add();
       const controller = lab.controller(counter, { maxFailures: 2 });
-      const trial = controller.addTrial({ steps: 4, every: 2, kind, waitAt: 3, gate: gate(), paddingBytes: 3_000_000 });
+      const trial = controller.addTrial({
+        steps: 4,
+        every: 2,
+        kind,
+        waitAt: 3,
+        gate: gate(),
+        paddingBytes: 3_000_000,
+      });
       await stepUntil(controller, () => trial.checkpoint);
       await add();
       await cluster.removeNode(node);
@@ -136,7 +157,10 @@ describe('Tune on a cluster', () => {
     await add();
     openGate();
     assert.deepEqual(await runAll(), before);
-    assert.deepEqual(before.map(({ status }) => status), ['TERMINATED', 'TERMINATED', 'ERROR', 'ERROR']);
+    assert.deepEqual(
+      before.map(({ status }) => status),
+      ['TERMINATED', 'TERMINATED', 'ERROR', 'ERROR'],
+    );
     const [{ lastResult }] = (await lab.run(counter, unfinished)).trials;
     assert.deepEqual([lastResult.from, lastResult.score], [2, 4]);
   });

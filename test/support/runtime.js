@@ -22,7 +22,9 @@ export async function assertNothingHeld() {
   };
   const look = async () => {
     await mobula.collectGarbage();
-    const stores = ON_CLUSTER ? (await mobula.nodes()).map(({ store }) => store) : [await mobula.storeStats()];
+    const stores = ON_CLUSTER
+      ? (await mobula.nodes()).map(({ store }) => store)
+      : [await mobula.storeStats()];
     const [usedBytes, objectCount, spilledBytes] = ['usedBytes', 'objectCount', 'spilledBytes'].map((field) =>
       stores.reduce((sum, store) => sum + store[field], 0),
     );
@@ -60,7 +62,14 @@ async function startOnCluster({ execArgv, ...options }) {
   const cluster = await Cluster.start();
   const node = await cluster.addNode({ ...options, drainTimeoutMs: 0 });
   const { objectStoreMemory, spill } = options;
-  await mobula.init({ address: cluster.address, infeasibleTimeoutMs: 0, memory: 0, objectStoreMemory, spill, execArgv });
+  await mobula.init({
+    address: cluster.address,
+    infeasibleTimeoutMs: 0,
+    memory: 0,
+    objectStoreMemory,
+    spill,
+    execArgv,
+  });
   return { stop: () => cluster.removeNode(node, { graceful: true }).finally(() => cluster.stop()) };
 }
 
