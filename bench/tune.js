@@ -1,4 +1,4 @@
-// Tune's speed, with file logging on: npm run bench:tune -- [--seconds 15] [CASE ...]
+// Tune's speed, with file logging on: npm run bench:tune -- [--seconds 30] [CASE ...]
 // With MOBULA_BENCH_PYTHON, a Python that has Ray, the same work is measured on Ray Tune with its actors reused.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -21,7 +21,7 @@ const CASES = {
 };
 
 const { values, positionals } = parseArgs({
-  options: { seconds: { type: 'string', default: '15' } },
+  options: { seconds: { type: 'string', default: '30' } },
   allowPositionals: true,
 });
 const rounded = (value) => Number(value.toPrecision(3));

@@ -131,6 +131,7 @@ def tune_pause(name: str, size: int, seconds: int) -> None:
             trainable, pause=True, num_samples=2, reuse_actors=True, time_budget_s=seconds
         )[4:]
     third = (len(arrivals) - 1) // 6 * 2  # Even, as the two trials tend to report in pairs.
+    assert third > 0, "Too few pauses to time. Give it more seconds."
     samples = [steady_rate(arrivals[i * third : (i + 1) * third + 1]) for i in range(3)]
     emit(name, samples, "pauses/s")
 

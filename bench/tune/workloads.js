@@ -80,6 +80,7 @@ async function pauseRates(sizeBytes) {
   const options = { space: { sizeBytes }, numSamples: 2, timeBudgetMs: seconds * 1000 };
   const arrivalsMs = (await fit(kind === 'value' ? withValues : withDirectories, options, pause)).slice(4);
   const third = Math.floor((arrivalsMs.length - 1) / 6) * 2;
+  assert.ok(third > 0, 'Too few pauses to time. Give it more --seconds.');
   return [0, 1, 2].map((part) => steadyRate(arrivalsMs.slice(part * third, (part + 1) * third + 1)));
 }
 
