@@ -189,9 +189,10 @@ void defineWorking(Methods& methods) {
   methods.define("arm", [](Attachment& self, Client& client, Id call, uint64_t requestBytes, uint64_t deadlineNs) {
     watchdogOf(self, client).arm(call, requestBytes, deadlineNs);
   });
-  methods.define("rebase", [](Attachment& self, Client& client, uint64_t requestBytes, bool always) {
-    return watchdogOf(self, client).rebase(requestBytes, always);
+  methods.define("leftOverBytes", [](Attachment& self, Client& client, uint64_t requestBytes, bool trimsFirst) {
+    return watchdogOf(self, client).leftOverBytes(requestBytes, trimsFirst);
   });
+  methods.define("rebase", [](Attachment& self, Client& client) { return watchdogOf(self, client).rebase(); });
   methods.define("excuseMemory",
                  [](Attachment& self, Client& client, bool isExcused) { watchdogOf(self, client).excuse(isExcused); });
   methods.define("checkMemory", [](Attachment& self, Client& client) { watchdogOf(self, client).check(); });

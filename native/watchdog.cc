@@ -9,9 +9,11 @@ namespace {
 constexpr uint64_t kMegabyte = 1 << 20;
 constexpr uint64_t kPollIntervalNs = 1'000'000;
 /** No call can take much memory in less time than this. */
-constexpr uint64_t kRebaseCheckIntervalNs = 500'000;
+constexpr uint64_t kLeftOverCheckIntervalNs = 500'000;
 /** Less growth than this is not worth an interrupt. */
 constexpr uint64_t kGrowthBytes = kMegabyte;
+/** Less than this above the old baseline is not worth another collection. */
+constexpr uint64_t kSettledBytes = 4 * kMegabyte;
 
 /**
  * Sixteenths of the promised slack. The gap from `LeftOver` to `Guilty` covers what a collection cannot return, and the
@@ -35,14 +37,17 @@ Watchdog* heapWatcher;
 
 }  // namespace
 
-/** Node-API cannot interrupt JavaScript. These V8 functions take only pointers, and are the same in every Node. */
+/** Node-API cannot interrupt JavaScript. These V8 functions take only scalars, and are the same in every Node. */
 struct Watchdog::Engine {
   using Interrupt = void(void* isolate, void* data);
   using HeapFull = void(const char* location, const void* details);
+  static constexpr int kCritical = 2;
 
   void* isolate = v8Function<void*()>("_ZN2v87Isolate10GetCurrentEv")();
   void (*requestInterrupt)(void*, Interrupt*, void*) =
       v8Function<void(void*, Interrupt*, void*)>("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
+  void (*notifyOfPressure)(void*, int) =
+      v8Function<void(void*, int)>("_ZN2v87Isolate26MemoryPressureNotificationENS_19MemoryPressureLevelE");
   void (*collectAll)(void*) = v8Function<void(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
   void (*onHeapFull)(void*, HeapFull*) =
       v8Function<void(void*, HeapFull*)>("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
@@ -71,22 +76,25 @@ void Watchdog::arm(Id call, uint64_t requestBytes, uint64_t deadlineNs) {
   alarm_.notify_one();
 }
 
-uint64_t Watchdog::rebase(uint64_t requestBytes, bool always) {
+uint64_t Watchdog::leftOverBytes(uint64_t requestBytes, bool trimsFirst) {
   const uint64_t nowNs = os::nowNs();
-  if (!always && nowNs - lastRebaseCheckNs_ < kRebaseCheckIntervalNs) return baselineBytes_;
-  lastRebaseCheckNs_ = nowNs;
+  if (trimsFirst) os::trimHeap();
+  else if (nowNs - lastLeftOverCheckNs_ < kLeftOverCheckIntervalNs) return 0;
+  lastLeftOverCheckNs_ = nowNs;
   const uint64_t residentBytes = measure();
-  const bool hasGrown = always || aboveBaseline(residentBytes) > slackBytes(requestBytes, Share::LeftOver);
-  baselineBytes_ = hasGrown ? collect() : std::min<uint64_t>(baselineBytes_, residentBytes);
-  return baselineBytes_;
+  baselineBytes_ = std::min<uint64_t>(baselineBytes_, residentBytes);
+  return aboveBaseline(residentBytes - std::min(residentBytes, slackBytes(requestBytes, Share::LeftOver)));
 }
+
+uint64_t Watchdog::rebase() { return baselineBytes_ = collect(kSettledBytes); }
 
 void Watchdog::check() {
   const uint64_t requestBytes = enforcedBytes();
   if (!requestBytes) return;
   if (aboveBaseline(measure()) <= requestBytes + slackBytes(requestBytes, Share::Suspect)) return;
-  const uint64_t liveBytes = aboveBaseline(collect());
-  if (liveBytes > requestBytes + slackBytes(requestBytes, Share::Guilty)) convict(Verdict::Memory, call_, liveBytes);
+  const uint64_t limitBytes = requestBytes + slackBytes(requestBytes, Share::Guilty);
+  const uint64_t liveBytes = aboveBaseline(collect(limitBytes));
+  if (liveBytes > limitBytes) convict(Verdict::Memory, call_, liveBytes);
 }
 
 void Watchdog::excuse(bool isExcused) {
@@ -167,13 +175,19 @@ uint64_t Watchdog::measure() const {
   return residentBytes - std::min(residentBytes, views.droppedBytes());
 }
 
-uint64_t Watchdog::collect() {
+/** Collects once, and goes on to all that can be had only if more than `enoughBytes` are left. */
+uint64_t Watchdog::collect(uint64_t enoughBytes) {
+  const auto measureLive = [this] {
+    os::trimHeap();
+    views.findDropped();
+    return measure();
+  };
   // Compaction takes new pages before it frees the old.
   stepStartBytes_ = 0;
+  engine_.notifyOfPressure(engine_.isolate, Engine::kCritical);
+  if (const uint64_t liveBytes = measureLive(); aboveBaseline(liveBytes) <= enoughBytes) return liveBytes;
   engine_.collectAll(engine_.isolate);
-  os::trimHeap();
-  views.findDropped();
-  return measure();
+  return measureLive();
 }
 
 uint64_t Watchdog::aboveBaseline(uint64_t residentBytes) const {

@@ -20,8 +20,10 @@ class Watchdog {
 
   /** Watches from now on. A request of 0 sets no memory limit; a deadline of 0, no time limit. */
   void arm(Id call, uint64_t requestBytes, uint64_t deadlineNs);
-  /** Makes the memory that is live now the worker's own, if it may have grown much. Returns that memory. */
-  uint64_t rebase(uint64_t requestBytes, bool always);
+  /** What earlier calls have left, live or not, beyond what cannot harm the next. */
+  uint64_t leftOverBytes(uint64_t requestBytes, bool trimsFirst);
+  /** Makes the memory that is live now the worker's own, and returns it. */
+  uint64_t rebase();
   /** Passes a verdict now if the memory in use calls for one. */
   void check();
   /** While the runtime works on a large value, what it takes for that is not the call's. */
@@ -39,7 +41,7 @@ class Watchdog {
   void judgeStep(uint64_t residentBytes);
   uint64_t enforcedBytes() const;
   uint64_t measure() const;
-  uint64_t collect();
+  uint64_t collect(uint64_t enoughBytes);
   uint64_t aboveBaseline(uint64_t residentBytes) const;
   [[noreturn]] void convict(Verdict verdict, Id call, uint64_t observedBytes);
 
@@ -53,7 +55,7 @@ class Watchdog {
   std::atomic<uint64_t> stepStartBytes_ = 0;
   /** The least resident memory since the last interrupt. */
   std::atomic<uint64_t> calmBytes_ = 0;
-  uint64_t lastRebaseCheckNs_ = 0;
+  uint64_t lastLeftOverCheckNs_ = 0;
 
   std::atomic<uint64_t> deadlineNs_ = 0;
   /** When the timing thread will next look by itself. */

@@ -12,9 +12,9 @@ const churn = task((kind, liveMb, garbageMb) => {
 });
 
 async function timeMs(enforceMemory, kind, { calls, liveMb, garbageMb }) {
-  // A variable of its own gives each measurement a new worker.
+  // A variable of its own gives each measurement a new worker, and taking both CPUs keeps it to that one.
   const env = { MEASUREMENT: [enforceMemory, kind, calls, liveMb].join() };
-  const call = churn.options({ memory: REQUEST_MB * MB, enforceMemory, env });
+  const call = churn.options({ cpus: 2, memory: REQUEST_MB * MB, enforceMemory, env });
   const startMs = await call.run(kind, 0, 0);
   for (let count = 0; count < calls; count++) await call.run(kind, liveMb, garbageMb);
   return (await call.run(kind, 0, 0)) - startMs;
@@ -23,7 +23,7 @@ async function timeMs(enforceMemory, kind, { calls, liveMb, garbageMb }) {
 const LOADS = {
   '32 MB live': { calls: 1, liveMb: 32, garbageMb: 500 },
   '100 MB live': { calls: 1, liveMb: REQUEST_MB, garbageMb: 500 },
-  '50 short calls': { calls: 50, liveMb: 2, garbageMb: 8 },
+  '200 short calls': { calls: 200, liveMb: 2, garbageMb: 8 },
 };
 
 export async function measureCost() {

@@ -19,6 +19,14 @@ function exposeGc(): Gc {
   return exposed;
 }
 
+/** Frees short-lived objects and buffers, at a cost that does not grow with the heap. */
+export function collectYoung(): void {
+  gc ??= exposeGc();
+  gc({ type: 'minor' });
+  // This one waits until the buffers that the first found have been swept.
+  gc({ type: 'minor' });
+}
+
 export class Collector {
   hasMadeViews = false;
   lastDurationMs = 0;

@@ -229,8 +229,10 @@ export interface Native {
   lend(lending: boolean): void;
   /** 0 means no limit. Times are those of `process.hrtime`. */
   arm(call: Id, requestBytes: number, deadlineNs: number): void;
-  /** Counts what is live now as the worker's own, if it may have grown much. Returns those bytes. */
-  rebase(requestBytes: number, always: boolean): number;
+  /** What earlier calls have left, live or not, beyond what cannot harm the next. */
+  leftOverBytes(requestBytes: number, trimsFirst: boolean): number;
+  /** Counts what is live now as the worker's own, and returns those bytes. */
+  rebase(): number;
   checkMemory(): void;
   /** While excused, no verdict on memory is passed. */
   excuseMemory(isExcused: boolean): void;

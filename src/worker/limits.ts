@@ -3,6 +3,7 @@ import { Scratch } from '../common/scratch.js';
 import { MB } from '../common/sizes.js';
 import { nowNs } from '../common/timers.js';
 import type { WorkSpec } from '../protocol/specs.js';
+import { collectYoung } from '../store/collector.js';
 import type { Native } from '../store/native.js';
 import type { Call } from './call.js';
 
@@ -12,6 +13,13 @@ const ACTOR_GRACE_MS = 500;
 const CHECK_AFTER_NS = 500_000;
 /** Memory that earlier tasks may leave live in a worker, beyond the request, before it is replaced. */
 const LEFT_OVER_BYTES = 64 * MB;
+
+/** The pages that V8 keeps ready for new objects. The collection before any verdict returns them. */
+function emptyYoungBytes(): number {
+  const spaces = process.getBuiltinModule('node:v8').getHeapSpaceStatistics();
+  const young = spaces.find(({ space_name }) => space_name === 'new_space')!;
+  return Math.max(0, young.physical_space_size - young.space_used_size);
+}
 
 export class Limits {
   /** So much that earlier tasks left is still live that the worker should be replaced. */
@@ -75,12 +83,20 @@ export class Limits {
 
   #beginLimits(id: number, deadlineNs: number): void {
     if (this.#quotaBytes > 0) this.#native.openAccount(this.#quotaBytes);
-    if (this.#requestBytes > 0) {
-      const ownBytes = this.#native.rebase(this.#requestBytes, this.#importedBytes === undefined);
+    if (this.#requestBytes > 0 && (this.#importedBytes === undefined || this.#hasLeftOver())) {
+      const ownBytes = this.#native.rebase();
       this.#importedBytes ??= ownBytes;
       this.isBloated = ownBytes - this.#importedBytes > this.#requestBytes + LEFT_OVER_BYTES;
     }
     if (this.#requestBytes > 0 || deadlineNs > 0) this.#native.arm(id, this.#requestBytes, deadlineNs);
+  }
+
+  /** What short calls leave is mostly young, which spares them a full collection. */
+  #hasLeftOver(): boolean {
+    const leftOverBytes = this.#native.leftOverBytes(this.#requestBytes, false);
+    if (leftOverBytes === 0 || leftOverBytes <= emptyYoungBytes()) return false;
+    collectYoung();
+    return this.#native.leftOverBytes(this.#requestBytes, true) > emptyYoungBytes();
   }
 
   #armActor(): void {
