@@ -102,13 +102,16 @@ std::vector<HoldRecord> Census::holdsOn(std::span<const Id> targets) const {
 
 std::vector<HoldTotal> Census::holdTotals() const {
   std::map<std::pair<int32_t, HoldKind>, HoldTotal> totals;
+  std::unordered_set<uint64_t> counted;
   forEachHold([&](Entry& target, HoldKind kind, uint64_t holder) {
     if (!isObject(target) || stateOf(target).has(kAbsent)) return;
     const int32_t pid = kind >= HoldKind::Content ? 0 : int32_t(holder);
-    if (kind == HoldKind::None) kind = HoldKind::Handle;
+    kind = std::clamp(kind, HoldKind::Handle, HoldKind::Argument);
     HoldTotal& total = totals.try_emplace({pid, kind}, HoldTotal{pid, kind, 0, 0}).first->second;
     total.count++;
-    total.bytes += sizeOf(target);
+    const uint64_t key = uint64_t(pid) << 32 | uint64_t(kind) << kIndexBits | segment_.entries.indexOf(target);
+    const bool isOnlyHold = target.holdCount + stateOf(target).has(kOwned) <= 1;
+    if (isOnlyHold || counted.insert(key).second) total.bytes += sizeOf(target);
   });
   std::vector<HoldTotal> list;
   for (const auto& item : totals) list.push_back(item.second);

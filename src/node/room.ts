@@ -1,14 +1,12 @@
 // Finds room for an object that did not fit: by collection, by spilling, or by waiting for calls that will free some.
 import { formatSize } from '../common/sizes.js';
 import { ObjectStoreFullError } from '../common/errors.js';
-import { nowMs, sleep, within } from '../common/timers.js';
-import { Charge, HoldKind, Role, type Native, type Slot } from '../store/native.js';
+import { sleep, within } from '../common/timers.js';
+import { Charge, type Slot } from '../store/native.js';
 import type { Need } from '../store/writer.js';
 import { describeHolders, processLabel } from './listings.js';
 import type { Node } from './node.js';
-import type { Peer } from './peers.js';
-
-type HoldTotals = ReturnType<Native['holdTotals']>;
+import { Patience } from './patience.js';
 
 interface Shortage {
   bytes: number;
@@ -20,13 +18,6 @@ interface Shortage {
 const COLLECT_DEADLINE_MS = 1000;
 /** Spilling does not depend on a busy process, so it waits less for one. */
 const COLLECT_DEADLINE_WITH_SPILL_MS = 30;
-// How long a wait may go on without getting closer, by what there is to hope for.
-/** Others are storing and freeing, or running calls hold enough. */
-const PUT_PATIENCE_MS = 2000;
-/** Processes that are too busy to collect hold enough, and all of it may be garbage. */
-const BUSY_PATIENCE_MS = 30_000;
-/** Running calls hold enough, and what waits is a call's own data or can count on spill. */
-const CALL_PATIENCE_MS = 60_000;
 const POLL_MS = 1;
 const MAX_PAUSE_MS = 200;
 
@@ -54,38 +45,25 @@ export class Room {
     const fits = (): boolean => shortage().bytes <= 0;
     if (need.sizeBytes > shortage().limitBytes) throw this.#fullError(need, shortage(), []);
 
-    let best = { bytes: shortage().bytes, atMs: nowMs() };
+    let leastBytes = shortage().bytes;
+    let patience = new Patience();
     for (let idleRounds = 0; !fits() && native.describe(need.id);) {
       const { clock } = native.usage();
       const spills = spill && !shortage().isQuota;
       const deadlineMs = spills && idleRounds === 0 ? COLLECT_DEADLINE_WITH_SPILL_MS : COLLECT_DEADLINE_MS;
-      const busy = (await until(fits, garbage.round('urgent', deadlineMs))) ?? [];
+      const busy = (await until(fits, garbage.round('urgent', deadlineMs)))?.map((peer) => peer.slot) ?? [];
       if (!fits() && !shortage().isQuota) this.#node.cluster?.evictCopies(shortage().bytes);
       if (spills && !fits()) await spill.free(shortage().bytes);
-      if (shortage().bytes < best.bytes) [best, idleRounds] = [{ bytes: shortage().bytes, atMs: nowMs() }, 0];
+      if (shortage().bytes < leastBytes)
+        [leastBytes, patience, idleRounds] = [shortage().bytes, new Patience(), 0];
       // A second round catches what the first one's finalizers let go.
       else if (++idleRounds > 1) {
         const isContended = native.usage().clock !== clock;
-        const patienceMs = this.#patienceMs(need, shortage().bytes, busy, isContended);
-        if (nowMs() - best.atMs >= patienceMs && !fits()) throw this.#fullError(need, shortage(), busy);
+        const plight = { id: need.id, shortageBytes: shortage().bytes, busy, isContended };
+        if (patience.isOver(this.#node, plight) && !fits()) throw this.#fullError(need, shortage(), busy);
         await until(fits, sleep(Math.min(MAX_PAUSE_MS, 2 ** idleRounds)));
       }
     }
-  }
-
-  #patienceMs({ id }: Need, shortageBytes: number, busy: Peer[], isContended: boolean): number {
-    const { native, spill } = this.#node;
-    const totals = native.holdTotals();
-    const isPassing = this.#passingBytes(totals) >= shortageBytes;
-    const isBrief = isPassing || isContended;
-    // A spilled object can be read without room.
-    if (spill?.has(id)) return isBrief && !spill.obstacle ? PUT_PATIENCE_MS : 0;
-    if (isPassing && (spill || native.describe(id)?.role !== Role.Object)) return CALL_PATIENCE_MS;
-    const busyPids = new Set(busy.map(({ slot }) => native.process(slot).pid));
-    // A small object that is garbage may hold a large one.
-    const unsure = totals.filter(({ pid, kind }) => busyPids.has(pid) || kind === HoldKind.Content);
-    if (unsure.some(({ pid }) => pid !== 0) && sumOfBytes(unsure) >= shortageBytes) return BUSY_PATIENCE_MS;
-    return isBrief ? PUT_PATIENCE_MS : 0;
   }
 
   #shortage({ sizeBytes, charge }: Need, slot: Slot): Shortage {
@@ -112,28 +90,7 @@ export class Room {
     };
   }
 
-  /** What is held only until some calls end, provided that any call can. */
-  #passingBytes(totals: HoldTotals): number {
-    const { native, workers } = this.#node;
-    const isAtWork = (slot: Slot): boolean =>
-      native.process(slot).running > 0 && !this.waiting.includes(slot);
-    const atWork = [...workers.bySlot].filter(([slot]) => isAtWork(slot));
-    const isStarting = [...workers.all.values()].some(({ isReady }) => !isReady);
-    const pids = new Set(atWork.map(([, worker]) => worker.process?.pid));
-    const callsCanEnd =
-      isStarting || this.#node.cluster?.isBusy || atWork.some(([slot]) => !native.isLending(slot));
-    const reservedBytes = atWork.reduce(
-      (sum, [slot, { work }]) => sum + (work?.spec.kind === 'tasks' ? native.process(slot).quotaBytes : 0),
-      0,
-    );
-    const passing = totals.filter(
-      ({ kind, pid }) =>
-        kind === HoldKind.Pin || (callsCanEnd && (kind >= HoldKind.Argument || pids.has(pid))),
-    );
-    return sumOfBytes(passing) + (callsCanEnd ? reservedBytes : 0);
-  }
-
-  #fullError({ sizeBytes }: Need, { isQuota, limitBytes, usedBytes }: Shortage, busy: Peer[]): Error {
+  #fullError({ sizeBytes }: Need, { isQuota, limitBytes, usedBytes }: Shortage, busy: Slot[]): Error {
     const { native, spill } = this.#node;
     const { reservedBytes } = native.usage();
     const [used, limit] = [formatSize(usedBytes), formatSize(limitBytes)];
@@ -150,7 +107,7 @@ export class Room {
         ? `Split the value, or ${raise}.`
         : `Release refs that are done with; get(ref, { copy: true }) for arrays that are kept; or ${raise}` +
           `${isQuota || spill ? '' : ', or turn on spill'}.`;
-    const busyLabels = busy.map(({ slot }) => processLabel(this.#node, native.process(slot).pid));
+    const busyLabels = busy.map((slot) => processLabel(this.#node, native.process(slot).pid));
     const lines = [
       `Failed to put an object of ${formatSize(sizeBytes)}: ${state}.${!isQuota && spill?.obstacle ? ` ${spill.obstacle}` : ''}`,
       ...describeHolders(this.#node),
@@ -163,8 +120,6 @@ export class Room {
     });
   }
 }
-
-const sumOfBytes = (totals: HoldTotals): number => totals.reduce((sum, { bytes }) => sum + bytes, 0);
 
 /** The promise's value, or undefined if the condition holds first. */
 async function until<T>(condition: () => boolean, promise: Promise<T>): Promise<T | undefined> {

@@ -111,7 +111,7 @@ export class Finalizers {
   /** How many registered handles have not been collected yet. */
   #registered = 0;
   #nursery: Handle[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  #isFlushDue = false;
   readonly #registry = new FinalizationRegistry<Holding | (() => void)>((held) => {
     if (typeof held === 'function') return held();
     this.#registered--;
@@ -120,8 +120,10 @@ export class Finalizers {
 
   adopt(handle: Handle): void {
     if (this.#nursery.push(handle) === NURSERY_SIZE) this.flush();
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
+    if (this.#isFlushDue) return;
+    this.#isFlushDue = true;
+    setTimeout(() => {
+      this.#isFlushDue = false;
       this.flush();
     }, NURSERY_MS).unref();
   }

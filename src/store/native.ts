@@ -263,7 +263,7 @@ export interface Native {
   describe(id: Id): EntryInfo | undefined;
   /** `holder` is a process id, or from `Content` on an entry's id. */
   holdsOn(ids: readonly Id[]): { target: Id; kind: HoldKind; holder: number }[];
-  /** Holds by entries come under process 0. */
+  /** Holds by entries come under process 0, and dependencies as arguments. An object's bytes count once in a total. */
   holdTotals(): { pid: number; kind: HoldKind; count: number; bytes: number }[];
   objectTotals(): ObjectGroup[];
   /** Pending calls, by queue, callee, site and state. */

@@ -129,7 +129,13 @@ export class Writer {
     // What can never fit is refused without being copied.
     if (need.sizeBytes > this.#capacityBytes) return this.makeRoom(need);
     const copy = (part: Uint8Array): Uint8Array => new Uint8Array(part);
-    const snapshot = { bytes: copy(bytes.subarray(0, length)), length, blobs: blobs.map(copy), handles };
+    // The encoder reuses all of these for its next value.
+    const snapshot = {
+      bytes: copy(bytes.subarray(0, length)),
+      length,
+      blobs: blobs.map(copy),
+      handles: [...handles],
+    };
     const holdings = handles.map((handle) => this.#store.hold(handle, HandleKind.Ref));
     try {
       await this.allocate(need, length);

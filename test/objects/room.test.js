@@ -1,6 +1,17 @@
 import assert from 'node:assert/strict';
 import { setTimeout as delay } from 'node:timers/promises';
-import { asCompleted, get, KB, kill, MB, ObjectStoreFullError, put, ready, storeStats } from 'mobula';
+import {
+  asCompleted,
+  get,
+  KB,
+  kill,
+  listObjects,
+  MB,
+  ObjectStoreFullError,
+  put,
+  ready,
+  storeStats,
+} from 'mobula';
 import { sampleProcessTree } from '../../bench/support/process-tree.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
@@ -49,15 +60,40 @@ describe('a user who never releases, in a 16 MB store,', () => {
     assert.deepEqual(await Promise.all(counts), [100, 1000, 100]);
   });
 
-  it('gets the room that a busy process takes up with garbage, when that process is free again', async () => {
-    const { path, reached, open } = gate();
-    const blocked = Keeper.remote().litterAndBlock.run(12 * MB, path);
-    await reached();
-    const putting = put(filled(8 * MB, 1));
-    // Longer than a put waits for a process that has answered.
-    await Promise.race([putting, delay(3000)]).finally(open);
-    assert.ok(isFilled(await get(await putting), 8 * MB, 1));
-    await blocked;
+  it('can start actors whose arguments do not fit together', async () => {
+    const readers = [1, 2, 3].map((byte) => remote.Reader.remote(filled(9 * MB, byte)));
+    assert.deepEqual(await Promise.all(readers.map((reader) => reader.read.run())), [1, 2, 3]);
+  });
+
+  it('gets the room of a busy process, a dropped actor and a slow call, however slowly each lets go', async () => {
+    const [busy, dropped, slow] = [gate(), gate(), gate()];
+    const blocked = Keeper.remote().litterAndBlock.run(5 * MB, busy.path);
+    await (async (keeper) => {
+      await keeper.keep.run('gate', dropped.path);
+      await keeper.put.run('large', 5 * MB, 1);
+    })(Keeper.remote());
+    const call = remote.gated.run(slow.path, 'done', new Uint8Array(5 * MB));
+    await Promise.all([busy.reached(), slow.reached()]);
+
+    const putting = put(filled(15 * MB, 1));
+    // Longer than a put waits when it has no such reason.
+    await Promise.race([putting, delay(3000)]).finally(() =>
+      [busy, dropped, slow].forEach(({ open }) => open()),
+    );
+    assert.ok(isFilled(await get(await putting), 15 * MB, 1));
+    await Promise.all([blocked, call]);
+  });
+
+  it("gives a put that had to wait none of a later value's refs", async () => {
+    await put(new Uint8Array(12 * MB));
+    const inner = await put('inner');
+    const [waited, later] = await Promise.all([put(new Uint8Array(8 * MB)), put([inner])]);
+    inner.release();
+    later.release();
+    assert.deepEqual(
+      (await listObjects()).map(({ id }) => id),
+      [waited.id],
+    );
   });
 
   it('gets the value as it was when a put that had to wait was called', async () => {
@@ -102,6 +138,13 @@ describe('a full store of 32 MB', () => {
     await assert.rejects(remote.make.run(4 * MB, 1), full);
     await keeper.drop.run('large');
     assert.ok(isFilled(await remote.make.run(4 * MB, 1), 4 * MB, 1));
+  });
+
+  it('counts an object once, however many views it has', async () => {
+    const ref = await put(new Uint8Array(30 * MB));
+    const views = await get([ref, ref, ref]);
+    await assert.rejects(put(new Uint8Array(4 * MB)), /30 MB by 3 views/);
+    assert.equal(views.length, 3);
   });
 
   it('refuses a value that could never fit, with its own remedy', async () => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { closeSync, existsSync, openSync, readdirSync, statSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import * as mobula from 'mobula';
-import { run, runNode, TSX, useFolder } from '../support/run-node.js';
+import { ROOT, run, runNode, TSX, useFolder } from '../support/run-node.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { echo, fail, filled, firstOf, isFilled, lengths, make } from './fixtures/definitions.js';
@@ -179,7 +179,9 @@ describe('spill', () => {
   });
 
   it('carries the shuffle example through five times its store', async () => {
-    const { code, output } = await runNode([...TSX, 'examples/shuffle/main.ts', '--store', '16MB']);
+    const { code, output } = await runNode([...TSX, 'shuffle/main.ts', '--store', '16MB'], {
+      cwd: join(ROOT, 'examples'),
+    });
     assert.equal(code, 0, output);
     assert.match(output, /Split 80 MB through a store of 16 MB[^]*100000 of 100000 totals match/);
   });
