@@ -46,7 +46,7 @@ export const LISTS: Record<Kind, (runtime: Runtime, options: ReportOptions) => P
         ['', ({ spilled, failed }) => (failed ? 'failed' : spilled ? 'on disk' : '')],
         ['line', ({ site }) => siteHere(site)],
         ['made as', ({ creator }) => creator],
-        ['held by', ({ holders }) => holders.map(words.formatHolder).join(', ')],
+        ['held by', ({ holders }) => words.formatHolders(holders)],
       ],
     );
   },

@@ -1,34 +1,17 @@
 #!/usr/bin/env node
 // The `mobula` command: its arguments, help and exit codes. Each command's code is loaded when it runs.
 import { createRequire } from 'node:module';
-import { Argument, Command, CommanderError, InvalidArgumentError as BadValue, Option } from 'commander';
+import { Argument, Command, CommanderError, Option } from 'commander';
 import { InvalidArgumentError, MobulaError } from '../common/errors.js';
 import { UNPRINTABLE } from '../common/printable.js';
 import type { Runtime, Target } from '../inspect/runtime.js';
 import type { Kind } from './list.js';
+import { amounts, decimal, oneOf, wholeNumber } from './values.js';
 
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
 const RESULTS = 'mobula_results';
 const KINDS = ['runtimes', 'objects', 'tasks', 'actors', 'workers', 'nodes'];
-
-const wholeNumber =
-  (least: number, most: number) =>
-  (text: string): number => {
-    const number = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
-    if (number >= least && number <= most) return number;
-    throw new BadValue(`Give a whole number from ${least} to ${most}.`);
-  };
-
-/** In any letter case, and in the singular too. */
-const oneOf =
-  (choices: string[]) =>
-  (text: string): string => {
-    const word = text.trim().toLowerCase();
-    const choice = choices.find((each) => each === word || each === `${word}s`);
-    if (choice) return choice;
-    throw new BadValue(`Choose from ${choices.join(', ')}.`);
-  };
 
 const { version } = createRequire(import.meta.url)('mobula/package.json') as { version: string };
 const program = new Command('mobula')
@@ -76,6 +59,7 @@ runtimeCommand('status', 'show resources, running calls, and why the rest wait')
   );
 
 runtimeCommand('memory', "show objects by the line that made them and by holder, and each worker's memory")
+  .option('--collect', 'collect garbage first, to leave only what is reachable')
   .addOption(limitOption(20))
   .option('--json', 'print all of it as JSON')
   .action((options) =>
@@ -107,22 +91,6 @@ runtimeCommand('dashboard', 'serve a live page, and Prometheus metrics, on this 
   .option('--json', 'print the addresses and the token as JSON')
   .addHelpText('after', '\nThe token is random, unless MOBULA_DASHBOARD_TOKEN gives one.')
   .action(async (experiment, options) => (await import('./dashboard.js')).dashboard(experiment, options));
-
-const decimal = (text: string): number => {
-  if (/^\s*\d*\.?\d+\s*$/.test(text)) return Number(text);
-  throw new BadValue('Give a number, such as 4 or 0.5.');
-};
-
-/** Adds `licence=2,disk=1`, or the same as JSON, to those of an earlier flag. */
-const amounts = (text: string, earlier: object = {}): object => {
-  const pairs = text
-    .replace(/[{}"]/g, '')
-    .split(',')
-    .map((pair) => pair.split(/[=:]/));
-  if (pairs.some((pair) => pair.length !== 2))
-    throw new BadValue('Give names and amounts, such as licence=2,disk=1.');
-  return { ...earlier, ...Object.fromEntries(pairs.map(([name, amount]) => [name.trim(), decimal(amount)])) };
-};
 
 program
   .command('node')

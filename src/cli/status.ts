@@ -10,6 +10,8 @@ export interface ReportOptions extends Format {
   limit: number;
 }
 
+export const NO_NODES = 'The cluster has no nodes. Start one with: mobula node --address URL';
+
 export const ACTOR_COLUMNS: Columns<ActorRecord> = [
   ['class', ({ className }) => className],
   ['name', ({ name }) => name],
@@ -24,10 +26,12 @@ export const ACTOR_COLUMNS: Columns<ActorRecord> = [
 export async function status(runtime: Runtime, options: ReportOptions): Promise<void> {
   const nodes = (await runtime.ask('overview')).map(({ answer }) => answer);
   print(options, { runtime: runtime.title, nodes }, () =>
-    nodes.flatMap((overview) => [
-      ...titleLines(runtime, overview, nodes.length),
-      ...describeNode(overview, options.limit),
-    ]),
+    nodes.length === 0
+      ? [NO_NODES]
+      : nodes.flatMap((overview) => [
+          ...titleLines(runtime, overview, nodes.length),
+          ...describeNode(overview, options.limit),
+        ]),
   );
 }
 

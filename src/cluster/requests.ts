@@ -3,6 +3,7 @@ import { InvalidArgumentError } from '../common/errors.js';
 import { sleep, within } from '../common/timers.js';
 import { cancelCall } from '../node/cancel.js';
 import type { RequestHandlers } from '../node/control.js';
+import { overview } from '../node/overview.js';
 import type { Requests } from '../protocol/messages.js';
 import type * as records from '../protocol/records.js';
 import { formatId } from '../store/handles.js';
@@ -27,6 +28,7 @@ export function takeOverRequests(cluster: Cluster): void {
   const { listActors } = handlers;
   const local = { ...handlers };
   local.listActors = async (asker) => [...(await listActors(asker)), ...homelessActors(cluster)];
+  local.overview = handlers.overview = () => overview(cluster.node, homelessActors(cluster));
   cluster.rpc.answerers = answerers(cluster, local);
   Object.assign(handlers, stubRequests(cluster), surveyRequests(cluster, local));
 }

@@ -58,7 +58,9 @@ function runtimeOfNode(nodePid: number): FoundRuntime | undefined {
     .slice(1)
     .filter((word) => !word.startsWith('-'));
   const isEmbedded = script?.endsWith('/dist/node.js');
-  const isStandalone = command === 'node' && /(^|\/)(mobula|cli\.js)$/.test(script);
+  const isStandalone =
+    script?.endsWith('/dist/testing-node.js') ||
+    (command === 'node' && /(^|\/)(mobula|cli\.js)$/.test(script));
   const [segmentPath] = isEmbedded || isStandalone ? segmentsOf(nodePid) : [];
   if (!segmentPath) return undefined;
   const pid = isEmbedded ? parentOf(nodePid) : nodePid;

@@ -36,6 +36,10 @@ export const formatSite = (site: string | undefined, directory: string): string 
 export const formatHolder = ({ kind, by }: Pick<HolderTotal, 'kind' | 'by'>): string =>
   `${HOLD_WORDS[kind]} ${by}`;
 
+/** The first, and how many follow. */
+export const formatHolders = ([first, ...rest]: Pick<HolderTotal, 'kind' | 'by'>[]): string =>
+  (first ? formatHolder(first) : '') + (rest.length > 0 ? `, and ${rest.length} more` : '');
+
 export const countCalls = (calls: CallSummary[], wanted: CallSummary['state']): number =>
   calls.reduce((sum, { state, count }) => sum + (state === wanted ? count : 0), 0);
 

@@ -1,11 +1,13 @@
 // Sums up what a node is doing, and why the rest waits.
+import type { ActorRecord } from '../protocol/records.js';
 import type { CallSummary, Overview } from '../protocol/reports.js';
 import { Group } from './group.js';
 import { listActors, listWorkers, localNodeRecord, processLabel, storeStats } from './listings.js';
 import { taskDescriber, waitingFor } from './listings.js';
 import type { Node } from './node.js';
 
-export function overview(node: Node): Overview {
+/** In a cluster, `homeless` are the actors that were made here and that no node has yet. */
+export function overview(node: Node, homeless: ActorRecord[] = []): Overview {
   const { native, planner, room, tenants, timeline } = node;
   const calls = summarizeCalls(node);
   const waitingGroups = [...tenants.values()]
@@ -17,7 +19,7 @@ export function overview(node: Node): Overview {
     store: storeStats(node),
     finishedCalls: timeline.finishedCalls(),
     calls,
-    actors: listActors(node),
+    actors: [...listActors(node), ...homeless],
     workers: listWorkers(node),
     waitingGroups,
     waitingForRoom: room.waiting.map((slot) => processLabel(node, native.process(slot).pid)),

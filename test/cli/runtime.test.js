@@ -92,6 +92,19 @@ describe('the mobula command', () => {
     assert.ok(Math.abs(calls[0].ts / 1000 - Date.now()) < 600_000, 'times are not microseconds since 1970');
   });
 
+  it('answers while the driver is blocked and the store is full, and tells garbage from a leak', async () => {
+    const full = await startProgram('full.js');
+    const look = async (...more) => (await mobulaJson(['memory', '--pid', full.pid, ...more])).nodes[0].store;
+    try {
+      const { objectCount, usedBytes, capacityBytes } = await look();
+      assert.deepEqual([objectCount, usedBytes > 0.99 * capacityBytes], [2, true]);
+      full.stdin.write('go on\n');
+      assert.equal((await look('--collect')).objectCount, 1);
+    } finally {
+      await full.stop();
+    }
+  });
+
   it('exits with 2 for wrong usage and 1 for a failure, and says why', async () => {
     const cases = [
       [['stats'], 2, /Did you mean status/],

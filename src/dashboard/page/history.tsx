@@ -35,6 +35,7 @@ function optionsFor(lines: Line[], isBytes: boolean): PlotOptions {
       x: { range: (_, first, last) => [Math.min(first, last - LEAST_SPAN_S), last] },
       y: { range: (_, __, most) => [0, Math.max(most * 1.15, isBytes ? 1024 : 2)] },
     },
+    padding: [6, 4, 0, 0],
     cursor: { y: false, drag: { x: false, y: false }, sync: { key: 'history', setSeries: false } },
   };
 }
@@ -60,7 +61,7 @@ const STORE: Line[] = [
 const WORKERS: Line[] = [
   ['used', 'workerBytes', 'violet'],
   ['requested', 'requestedBytes', 'faint'],
-  ['largest', 'largestWorkerBytes', 'amber'],
+  ['max', 'largestWorkerBytes', 'amber'],
 ];
 const CALLS: Line[] = [
   ['running', 'runningCalls', 'green'],

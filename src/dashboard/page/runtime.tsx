@@ -111,7 +111,11 @@ function Objects({ lines, directory }: RuntimeView) {
           ['size', ({ bytes }) => formatSize(bytes), 'number'],
           ['objects', ({ objectCount }) => words.formatCount(objectCount), 'number'],
           ['line', siteIn(directory)],
-          ['held by', ({ holders }) => text(holders.map(words.formatHolder).join(', ')), 'prose'],
+          [
+            '',
+            ({ creator, holders }) => text(`${creator}; held by ${words.formatHolders(holders)}`),
+            'prose',
+          ],
         ]}
       />
     </Card>

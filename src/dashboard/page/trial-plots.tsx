@@ -120,7 +120,8 @@ function scatterOptions(
   const scale = (log: boolean): uPlot.Scale => ({
     time: false,
     distr: log ? LOG : LINEAR,
-    range: (_, least, most) => (log ? [least / 1.3, most * 1.3] : uPlot.rangeNum(least, most, 0.05, true)),
+    range: (_, least, most) =>
+      log ? uPlot.rangeLog(least, most, 10, false) : uPlot.rangeNum(least, most, 0.05, true),
   });
   const xAxis = categories
     ? wordedAxis((at) => show(categories[at], 12), {

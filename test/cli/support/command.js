@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ROOT, runNode } from '../../support/run-node.js';
 
-const CLI = join(ROOT, 'dist/cli.js');
+export const CLI = join(ROOT, 'dist/cli.js');
 const supportFile = (name) => join(import.meta.dirname, name);
 
 export const mobula = (args, options) => runNode([CLI, ...args.map(String)], options);
@@ -25,7 +25,7 @@ async function start(args, options, end) {
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const { value: line } = await lines.next();
   assert.ok(line, `${args[0]} ended before it was ready`);
-  return { pid: child.pid, line, exited, stop: () => (end(child), exited) };
+  return { pid: child.pid, stdin: child.stdin, line, exited, stop: () => (end(child), exited) };
 }
 
 /** A program of this folder, which runs until its standard input ends. */
