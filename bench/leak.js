@@ -3,6 +3,7 @@
 //   npm run bench:leak -- [--minutes 10] [--checkpoints value|directory] [--checkpoint-mb 80] [--leak] [--out DIR]
 //
 // Without --checkpoints it runs each kind in turn. With --leak it holds on to refs on purpose, and must fail.
+// The npm script fixes the size of V8's young generation, whose swings of up to 32 MB a process would drown the trend.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

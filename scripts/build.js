@@ -15,7 +15,9 @@ const entries = {
   'disk-thread': 'src/store/disk-thread.ts',
 };
 
-const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(
+  readFileSync('package.json', 'utf8'),
+);
 const shared = { platform: 'node', format: 'esm', target: 'node20.19', logLevel: 'warning' };
 
 /**
@@ -41,7 +43,7 @@ const bundle = (options) =>
     outdir: 'dist',
     bundle: true,
     splitting: true,
-    external: ['mobula', ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })],
+    external: ['mobula', ...Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })],
     plugins: [lazyBuiltins],
     metafile: true,
     write: false,

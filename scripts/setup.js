@@ -4,6 +4,10 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
+if (process.platform !== 'linux') {
+  console.error(`mobula runs on Linux, not ${process.platform}.`);
+  process.exit(1);
+}
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 /** Prints to stderr, because stdout belongs to the command that comes next, or to `npm pack --json`. */

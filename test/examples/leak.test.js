@@ -8,7 +8,14 @@ import { runNode, useFolder } from '../support/run-node.js';
 describe('the leak benchmark', () => {
   const folder = useFolder();
   const runBriefly = (...flags) =>
-    runNode(['bench/leak.js', '--minutes=0.07', '--checkpoint-mb=2', `--out=${folder.path}`, ...flags]);
+    runNode([
+      '--max-semi-space-size=1',
+      'bench/leak.js',
+      '--minutes=0.07',
+      '--checkpoint-mb=2',
+      `--out=${folder.path}`,
+      ...flags,
+    ]);
 
   it('passes with both kinds of checkpoint, and plots each', async () => {
     const { code, output } = await runBriefly();

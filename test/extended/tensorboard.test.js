@@ -1,34 +1,17 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { tensorBoard } from '#src/tune/loggers/index.js';
 import { resultOf, started, useTrials } from '../tune/support/logged-trials.js';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
-/** MOBULA_BENCH_PYTHON, or else one that is installed once from conda-forge. */
-function pythonWithTensorBoard() {
-  if (process.env.MOBULA_BENCH_PYTHON) return process.env.MOBULA_BENCH_PYTHON;
-  const prefix = here('../../.build/tensorboard');
-  if (!existsSync(`${prefix}/bin/tensorboard`)) {
-    const packages = ['python=3.12', 'tensorboard=2.20'];
-    execFileSync('micromamba', ['create', '-qy', '-p', prefix, '-c', 'conda-forge', ...packages], {
-      stdio: 'inherit',
-    });
-  }
-  return `${prefix}/bin/python`;
-}
+/** One that has TensorBoard: scripts/ci-tools.sh installs it. */
+const PYTHON = process.env.MOBULA_TEST_PYTHON ?? 'python3';
+const read = (trial) => JSON.parse(execFileSync(PYTHON, [here('read-tensorboard.py'), trial.directory]));
 
 describe("event files, read by TensorBoard's own reader", () => {
   const makeTrial = useTrials();
-  let read;
-
-  before(function () {
-    this.timeout(600_000);
-    const python = pythonWithTensorBoard();
-    read = (trial) => JSON.parse(execFileSync(python, [here('read-tensorboard.py'), trial.directory]));
-  });
 
   it('hold the scalars, the hparams and the outcome', async () => {
     const trial = makeTrial('a', {

@@ -21,18 +21,24 @@ export type Key =
 
 export type Row = [key: Key, value: Uint8Array];
 
+const loadLmdb = (): Promise<typeof Lmdb> =>
+  import('lmdb').catch((cause) => {
+    const remedy = 'It is an optional dependency of mobula: run npm install --include=optional';
+    throw new TuneError(`Tune needs the package lmdb, which cannot be loaded. ${remedy}`, { cause });
+  });
+
 export class Database {
   readonly #lmdb: Lmdb.RootDatabase<Uint8Array>;
   readonly #path: string;
 
   static async open(site: Site): Promise<Database> {
-    const [library] = await Promise.all([import('lmdb'), requireRoom(site.stateFile)]);
+    const [library] = await Promise.all([loadLmdb(), requireRoom(site.stateFile)]);
     return new Database(library, site, false);
   }
 
   /** It is open only while `read` runs, because until it is closed this process could not open it for writing. */
   static async inspect<T>(site: Site, read: (database: Database) => T): Promise<T> {
-    const database = new Database(await import('lmdb'), site, true);
+    const database = new Database(await loadLmdb(), site, true);
     try {
       return read(database);
     } finally {
