@@ -26,10 +26,16 @@ const watchdog = setTimeout(() => {
   process.exit(1);
 }, HANG_MS);
 
-// Workers get this environment. They make no connection, and reading certificates would double the cost of each start.
+// Starting workers is nearly all of the cost. They make no connection, so they need not read certificates.
 delete process.env.NODE_EXTRA_CA_CERTS;
-// With spill, the store is small enough for objects to be on their way to and from the disk during the kills.
-await init({ cpus: victims, objectStoreMemory: values.spill ? '4MB' : '256MB', spill: values.spill });
+await init({
+  cpus: victims,
+  // With spill, the store is small enough for objects to be on their way to and from the disk during the kills.
+  objectStoreMemory: values.spill ? '4MB' : '256MB',
+  spill: values.spill,
+  // 0 is V8's default. With any other value, Node compiles its own modules again instead of using their cache.
+  execArgv: ['--max-old-space-size=0', '--no-enable-source-maps', '--v8-pool-size=1'],
+});
 const startMs = performance.now();
 const board = Board.remote(kills);
 const calls = Array.from({ length: victims }, () => victim.remote(board));

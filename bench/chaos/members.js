@@ -7,7 +7,7 @@ const MAX_START = 64 * KB;
 const MAX_DEPTH = 3;
 const HANDS = 8;
 const BOARD_PLACES = 16;
-const STEPS_PER_POST = 32;
+const STEPS_PER_POST = 24;
 const MAX_LIFE_MS = 6;
 
 const below = (limit) => Math.floor(Math.random() * limit);
