@@ -59,9 +59,11 @@ async function inputFor(plan) {
 
 async function perform(plan, input, options) {
   if (plan.host === 'task') {
-    if (plan.way.startsWith('follows'))
-      await leave.options({ env: options.env }).run(plan.kind, plan.way.includes('retained'));
-    return asTask.options(options).run(plan, input);
+    if (!plan.way.startsWith('follows')) return asTask.options(options).run(plan, input);
+    // With all the CPUs, the second call gets the worker that the first gives up.
+    const { cpus } = RUNTIME;
+    const pid = await leave.options({ cpus, env: options.env }).run(plan.kind, plan.way.includes('retained'));
+    return asTask.options({ ...options, cpus }).run(plan, pid);
   }
   const host = AsActor.options(options).remote(plan.host === 'constructor' ? plan : undefined);
   try {

@@ -58,6 +58,11 @@ function churn({ kind, sizeMb, garbage, garbageMb }) {
   return live.length;
 }
 
+function follow(plan, pid) {
+  if (pid !== process.pid) throw new Error('The call did not run in the worker of the one before it.');
+  return churn(plan);
+}
+
 /** A value that takes about `sizeMb` in a process that has it. */
 export const valueOf = ({ kind, sizeMb }) => {
   if (kind === 'strings') return hold(kind, sizeMb);
@@ -93,8 +98,8 @@ export const innocents = {
     (await put(value)).release();
     return value.length;
   },
-  'follows a task that dropped 300 MB': churn,
-  'follows a task that retained 300 MB': churn,
+  'follows a task that dropped 300 MB': follow,
+  'follows a task that retained 300 MB': follow,
 };
 
 const behave = (plan, input) => (overruns[plan.way] ?? innocents[plan.way])(plan, input);
@@ -104,6 +109,7 @@ export const asTask = task(behave, { maxRetries: 0 });
 export const leave = task((kind, isRetained) => {
   const live = hold(kind, 300);
   if (isRetained) (retained ??= []).push(live);
+  return process.pid;
 });
 
 export const AsActor = actor(

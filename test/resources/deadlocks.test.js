@@ -48,6 +48,15 @@ describe('DeadlockError', () => {
     );
   });
 
+  it('is raised for an actor that awaits itself', async () => {
+    const [gate, holder] = [newGate(), Holder.remote()];
+    open(gate);
+    await assert.rejects(holder.ask.run(holder, gate), {
+      name: 'DeadlockError',
+      message: /earlier calls of the actor Holder/,
+    });
+  });
+
   it('is not raised for a slow start, or while a timer or a socket can wake a holder', async () => {
     const server = createServer((socket) => sleep(LONG_MS).then(() => socket.end())).listen(0, '127.0.0.1');
     await once(server, 'listening');

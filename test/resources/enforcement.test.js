@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { ActorDiedError, get, MB, OutOfMemoryError } from 'mobula';
 import { drawPlans, runPlan, RUNTIME } from '../../bench/enforcement/cases.js';
+import { leave } from '../../bench/enforcement/definitions.js';
 import { newGate, notes } from '../support/gate.js';
 import { useRuntime } from '../support/runtime.js';
 import { fill, Holder, oneArray } from './fixtures/calls.js';
@@ -26,6 +27,25 @@ describe('memory requests', () => {
   it('spare 32 MB of objects with heavy garbage under 100 MB', async () => {
     const load = { kind: 'objects', sizeMb: 32, garbage: 'objects', garbageMb: 300 };
     assert.ifError(await runPlan({ way: 'heavy garbage', host: 'task', requestMb: 100, ...load }));
+  });
+
+  for (const verb of ['dropped', 'retained']) {
+    it(`stop an overrun that follows a task that ${verb} 300 MB`, async () => {
+      const load = { kind: 'buffers', sizeMb: 100, garbage: 'buffers', garbageMb: 0 };
+      assert.ok(
+        await runPlan({ way: `follows a task that ${verb} 300 MB`, host: 'task', requestMb: 32, ...load }),
+      );
+    });
+  }
+
+  it('replace a worker in which tasks have left much live memory', async () => {
+    const leaving = leave.options({ cpus: 2, memory: '300MB', env: { NEW_WORKER: '1' } });
+    const pids = [];
+    for (let count = 0; count < 4; count++) pids.push(await leaving.run('buffers', true));
+    assert.deepEqual(
+      pids.map((pid) => pid === pids[0]),
+      [true, true, true, false],
+    );
   });
 
   it('stop growth in the timer of an idle actor', async () => {

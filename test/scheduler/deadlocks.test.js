@@ -1,6 +1,7 @@
 // A deadlock is reported when there is one, and only then.
 
 import assert from 'node:assert/strict';
+import { findWorkerCycle } from '#src/scheduler/index.js';
 import { Shell, times } from './shell.js';
 
 const MB = 2 ** 20;
@@ -106,5 +107,18 @@ describe('deadlock detection', () => {
       const { subject, waiters } = shell.scheduler.deadlock([{ worker, on: [awaited] }]);
       assert.deepEqual([subject, waiters], [{ group }, [worker]]);
     }
+  });
+});
+
+describe('a cycle of workers', () => {
+  const awaits = (worker, ...others) => ({ worker, on: others.map((other) => ({ worker: other })) });
+
+  it('holds those that await each other or themselves, and not those that only wait behind them', () => {
+    assert.deepEqual(findWorkerCycle([awaits(1, 2), awaits(2, 1), awaits(3, 1), awaits(4, 4)]), [1, 2, 4]);
+  });
+
+  it('is none if one of them also awaits a worker that is not stuck, or a queued task', () => {
+    assert.deepEqual(findWorkerCycle([awaits(1, 2), awaits(2, 1, 3)]), []);
+    assert.deepEqual(findWorkerCycle([awaits(1, 2), { worker: 2, on: [{ worker: 1 }, { demand: 7 }] }]), []);
   });
 });
