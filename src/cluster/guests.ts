@@ -4,11 +4,13 @@ import { nowMs } from '../common/timers.js';
 import type { Actor } from '../node/actor.js';
 import { cancelCall } from '../node/cancel.js';
 import { TaskQueue } from '../node/task-queue.js';
+import type { Callee } from '../protocol/specs.js';
 import { HandleKind, type Holding } from '../store/handles.js';
 import { Outcome, Phase, Role, SubmitFlag, type Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
 import { parseSpec, type Body, type ClusterJob } from './messages.js';
 import type { How } from './rpc.js';
+import { StreamStub } from './stream-stub.js';
 
 /** What one other node has here, by its own numbers. */
 interface Origin {
@@ -20,6 +22,8 @@ interface Origin {
 export class Guests {
   readonly #cluster: Cluster;
   readonly #origins = new Map<string, Origin>();
+  /** The callees that stream. */
+  readonly #generators = new Set<number>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -57,8 +61,11 @@ export class Guests {
   }
 
   learnCallee(from: string, { name, text }: Body<'callee'>): void {
-    if (typeof JSON.parse(text).name !== 'string') throw new RangeError('not a callee');
-    this.#of(from).names.set(name, this.#cluster.store.name(text));
+    const callee = JSON.parse(text) as Callee;
+    if (typeof callee.name !== 'string') throw new RangeError('not a callee');
+    const own = this.#cluster.store.name(text);
+    this.#of(from).names.set(name, own);
+    if (callee.streams) this.#generators.add(own);
   }
 
   call(from: string, message: Body<'call'>): void {
@@ -95,6 +102,7 @@ export class Guests {
     const heard = (): void => {
       if (calls.get(call) === id) {
         calls.delete(call);
+        if (this.#generators.has(name)) this.#flushStreams();
         const { parcel, bytes } = parcels.give(id, from);
         this.#cluster.send(from, {
           type: 'result',
@@ -142,6 +150,11 @@ export class Guests {
     }
     origin.calls.clear();
     for (const queue of origin.routes.values()) queue.release();
+  }
+
+  /** A generator's end must not overtake its last items. */
+  #flushStreams(): void {
+    for (const forwarder of this.#cluster.forwarders) if (forwarder instanceof StreamStub) forwarder.attend();
   }
 
   #of(node: string): Origin {

@@ -26,6 +26,8 @@ interface Debt {
 
 /** An object up to this size comes along with the news that it has settled. */
 const INLINE_BYTES = KB;
+/** And up to this size, with its handle. */
+const TINY_BYTES = 128;
 
 export class Loans {
   readonly stubs = new Map<Id, Stub>();
@@ -69,12 +71,18 @@ export class Loans {
 
   /** Lends an entry that the caller holds. */
   export(id: Id, to: string): Wire {
-    const { copies, native, node } = this.#cluster;
+    const { copies, native, node, parcels } = this.#cluster;
     this.lend(id, to);
     const source = copies.sourceOf(id);
     // Where the bytes are, no second entry is needed.
     const home = source?.[0] === to ? source : (this.homeOf(id) ?? [node.id, id]);
-    if (source || native.describe(id)!.role !== Role.Queue) return { home, via: id };
+    const { role, phase, sizeBytes } = native.describe(id)!;
+    if (role !== Role.Queue) {
+      const isTiny = home[0] === node.id && phase === Phase.Value && sizeBytes <= TINY_BYTES;
+      const bytes =
+        isTiny && native.mentions(id, false).length === 0 ? parcels.read(id, TINY_BYTES).bytes : undefined;
+      return { home, via: id, value: bytes?.toString('base64') };
+    }
     const stub = this.stubs.get(id);
     return {
       home: stub && this.#cluster.isDead(stub.home) ? [stub.home, 0] : home,
@@ -95,6 +103,14 @@ export class Loans {
       return store.hold(known, HandleKind.Ref);
     }
     const holding = wire.text === undefined ? this.#standIn(home) : this.#stub(wire, wire.text);
+    if (wire.value !== undefined && wire.text === undefined && home === from) {
+      // The loan that it came with is the one at its home.
+      const bytes = Buffer.from(wire.value, 'base64');
+      const parcel = { sizeBytes: bytes.length, streamBytes: bytes.length, outcome: Outcome.Value };
+      this.owe(holding.id, wire.home, false);
+      this.#cluster.parcels.unpack(holding.id, from, { parcel, bytes }, wire.home);
+      return holding;
+    }
     const isFollowed = home !== node.id && !this.#cluster.isDead(home);
     if (isFollowed) {
       this.owe(holding.id, wire.home, false);

@@ -15,6 +15,8 @@ const address = v.tuple([nodeId, whole]);
 const wire = v.object({
   home: address,
   via: whole,
+  /** A tiny value from its home, in base64, which saves asking for it. */
+  value: v.optional(v.pipe(v.string(), v.minLength(4))),
   /** The spec of an actor, a placement group or a stream. */
   text: v.optional(v.string()),
   /** Where an actor runs, which is all that is left of a detached one's home once that has gone. */

@@ -92,7 +92,8 @@ export class Rpc {
   }
 
   async answer(from: string, { number, ...packed }: Body<'ask'>): Promise<void> {
-    let [value, isError]: [unknown, boolean] = [undefined, false];
+    let value: unknown;
+    let isError = false;
     try {
       const [name, args] = this.#unpack(from, packed) as [keyof Questions, unknown[]];
       value = await (this.answerers[name] as (...args: unknown[]) => unknown)(from, ...args);
