@@ -1,20 +1,20 @@
 import assert from 'node:assert/strict';
 import { MB } from 'mobula';
-import { runNode, TSX, useFolder } from '../support/run-node.js';
+import { runExample, useFolder } from '../support/run-node.js';
 
 describe('the CartPole example', () => {
   const folder = useFolder();
 
   it('learns to a mean return of 195', async () => {
     const flags = ['--step-size=1', `--storage=${folder.path}`];
-    const { code, stdout, output } = await runNode([...TSX, 'examples/cartpole/main.ts', ...flags]);
+    const { code, stdout, output } = await runExample('cartpole/main.ts', ...flags);
     assert.equal(code, 0, output);
     assert.ok(Number(/Step size 1: mean return ([\d.]+)/.exec(stdout)[1]) >= 195, stdout);
   });
 
   async function assertRefused(config) {
-    const script = 'test/examples/oversized-cartpole.ts';
-    const { output } = await runNode([...TSX, script, JSON.stringify(config), folder.path]);
+    const script = '../test/examples/oversized-cartpole.ts';
+    const { output } = await runExample(script, JSON.stringify(config), folder.path);
     assert.match(output, /^TuneError: .*Insufficient cluster resources.*objectStoreMemory/s);
   }
 

@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import * as tune from 'mobula/tune';
-import { runNode, TSX, useFolder } from '../support/run-node.js';
+import { runExample, useFolder } from '../support/run-node.js';
 
 describe('the MNIST examples', () => {
   const folder = useFolder();
 
   async function tuneDigits(script, trials, iterations) {
     const flags = [`--trials=${trials}`, `--iterations=${iterations}`, `--storage=${folder.path}`];
-    const { code, stdout, output } = await runNode([...TSX, `examples/mnist/${script}`, ...flags]);
+    const { code, stdout, output } = await runExample(`mnist/${script}`, ...flags);
     assert.equal(code, 0, output);
     assert.match(stdout, /Best config: .*"learningRate"/);
     assert.ok(Number(/Test accuracy: ([\d.]+)%/.exec(stdout)[1]) > 90, stdout);

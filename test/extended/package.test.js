@@ -19,6 +19,16 @@ init().then(async () => {
   console.log('best:', (await tune.run(square, options)).best().lastResult.y);
 });`;
 
+const CLUSTER = `import { init, runtimeContext, shutdown, task } from 'mobula';
+import { Cluster } from 'mobula/testing';
+const where = task(() => runtimeContext().nodeId);
+const cluster = await Cluster.start();
+const node = await cluster.addNode({ cpus: 1 });
+await init({ address: cluster.address });
+console.log((await where.run()) === node.id);
+await shutdown();
+await cluster.stop();`;
+
 const toJavaScript = (code, format) => transformSync(code, { loader: 'ts', target: 'node20', format }).code;
 /** CommonJS has no top-level await, so all from `init` on goes into a function. */
 const wrapDriver = (code) => code.replace(/^await init\([^]*/m, '(async () => {\n$&})();');
@@ -100,7 +110,7 @@ describe('the package', function () {
   it('holds a prebuilt addon, the means to compile one, and nothing that users do not need', () => {
     assert.ok(files.some((path) => path.startsWith(`prebuilds/linux-${process.arch}/`)));
     const needed =
-      /^(dist\/.*\.(js|d\.ts|css|html|txt)|prebuilds\/.*\.node|native\/.*\.(cc|h)|binding\.gyp|scripts\/install\.js)$/;
+      /^(dist\/.*\.(js|d\.ts|css|html|svg|txt)|prebuilds\/.*\.node|native\/.*\.(cc|h)|binding\.gyp|scripts\/install\.js)$/;
     const others = files.filter((path) => !needed.test(path));
     assert.deepEqual(others.sort(), ['LICENSE', 'README.md', 'package.json']);
   });
@@ -112,6 +122,14 @@ describe('the package', function () {
     );
 
     itRunsThePrograms(() => project);
+
+    it('runs a task on another node of a cluster', async () => {
+      assert.equal(await project.output(project.write('cluster.mjs', CLUSTER)), 'true\n');
+    });
+
+    it('has the mobula command', async () => {
+      assert.match(await succeed('node_modules/.bin/mobula', ['--help'], project.path), /dashboard/);
+    });
 
     for (const [resolution, module] of Object.entries({ nodenext: 'nodenext', bundler: 'preserve' })) {
       it(`has types that resolve under ${resolution}, with no other package`, async () => {

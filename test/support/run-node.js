@@ -23,6 +23,10 @@ export function run(command, args, options) {
 
 export const runNode = (args, options) => run(process.execPath, args, options);
 
+/** In the root, tsx would follow tsconfig.json's paths to src/, and not load the package that users get. */
+export const runExample = (script, ...args) =>
+  runNode([...TSX, script, ...args], { cwd: join(ROOT, 'examples') });
+
 /** Runs strict tsc in `cwd`, with no tsconfig.json. */
 export function typeCheck(cwd, args) {
   const tsc = fileURLToPath(import.meta.resolve('typescript/bin/tsc'));
