@@ -80,11 +80,12 @@ async function idleActors(options) {
   // V8 tidies a new process's heap once, after 8 s.
   await sleep(IDLE_MS + 2000);
   const pids = processTree().slice(1);
-  const startMs = processorMs(pids);
+  const read = () => [pids, pids.slice(0, 1)].map(processorMs);
+  const startMs = read();
   await sleep(IDLE_MS);
-  const percent = (100 * (processorMs(pids) - startMs)) / IDLE_MS;
+  const [all, node] = read().map((endMs, index) => ((100 * (endMs - startMs[index])) / IDLE_MS).toFixed(2));
   const eachMb = (sampleProcessTree().memoryBytes - before.memoryBytes) / actors.length / MB;
-  return `${eachMb.toFixed(1)} MB each; ${percent.toFixed(2)}% of a core together, the node included`;
+  return `${eachMb.toFixed(1)} MB each; ${all}% of a core together, of which the node takes ${node}%`;
 }
 
 const CASES = {

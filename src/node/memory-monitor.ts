@@ -1,7 +1,8 @@
 // Watches the whole machine's memory, so that the node, and not the kernel, chooses what is lost when it runs short.
 import { readFileSync } from 'node:fs';
-import { formatSize } from '../common/sizes.js';
-import { setInterval } from '../common/timers.js';
+import { availableParallelism } from 'node:os';
+import { formatSize, MB } from '../common/sizes.js';
+import { setTimeout } from '../common/timers.js';
 import { memoryGauge } from '../host/index.js';
 import { chooseVictims, type VictimCandidate } from '../scheduler/index.js';
 import { Actor } from './actor.js';
@@ -10,6 +11,9 @@ import type { Node } from './node.js';
 import type { Worker } from './workers.js';
 
 const INTERVAL_MS = 200;
+const LONGEST_INTERVAL_MS = 2000;
+/** About the most that one core can touch of new pages. */
+const GROWTH_BYTES_PER_MS = 4 * MB;
 /** Memory is short from this share of the threshold on. */
 const NEAR = 0.95;
 const CHECKS_PER_COLLECTION = 25;
@@ -33,7 +37,13 @@ export class MemoryMonitor {
   }
 
   start(): void {
-    setInterval(() => this.#check(), INTERVAL_MS);
+    this.#checkAfter(0);
+  }
+
+  /** The further the threshold is, the less often an idle node wakes. */
+  #checkAfter(headroomBytes: number): void {
+    const safeMs = headroomBytes / (GROWTH_BYTES_PER_MS * availableParallelism());
+    setTimeout(() => this.#check(), Math.min(Math.max(safeMs, INTERVAL_MS), LONGEST_INTERVAL_MS));
   }
 
   #check(): void {
@@ -41,6 +51,7 @@ export class MemoryMonitor {
     const { usedBytes, limitBytes } = this.#gauge();
     const thresholdBytes = config.memoryUsageThreshold * limitBytes;
     const high = usedBytes > NEAR * thresholdBytes;
+    this.#checkAfter(NEAR * thresholdBytes - usedBytes);
     if (high !== this.#shortChecks > 0) planner.apply({ type: 'pressure', high });
     this.#shortChecks = high ? this.#shortChecks + 1 : 0;
     if (!high) return;

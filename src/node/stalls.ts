@@ -127,6 +127,8 @@ export class Stalls {
     const { driver, native, planner, workers } = this.#node;
     const before = this.#stalled;
     this.#stalled = new Map();
+    // The common case, and far cheaper to see among hundreds of idle actors.
+    if (!planner.isContended && ![...workers.bySlot.keys()].some((slot) => native.isLending(slot))) return;
     const atWork = this.#atWork().map(({ slot }) => slot!);
     const waiting = atWork.filter((slot) => native.isLending(slot));
     if (waiting.length === 0 && !planner.isContended) return;
