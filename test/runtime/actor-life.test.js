@@ -103,6 +103,7 @@ describe("an actor's life", () => {
 
     it('is found from anywhere, and no other can have that name', async () => {
       const log = Named.remote();
+      await ready(log);
       await pushToNamed.run('the log', 'a');
       await assert.rejects(ready(Named.remote()), diedOf(/"the log" is taken/));
       assert.deepEqual(await log.all.run(), ['a']);
