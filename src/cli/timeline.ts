@@ -22,6 +22,8 @@ const FOLLOW_INTERVAL_MS = 250;
 /** Perfetto slows down at about this many. */
 const MAX_SPANS = 2_000_000;
 
+const endUs = ({ startUs, durationUs }: CallSpan): number => startUs + durationUs;
+
 export async function timeline(runtime: Runtime, { output, follow, json }: TimelineOptions): Promise<void> {
   const tracks = new Map<string, Track>();
   const total = (count: (track: Track) => number): number =>
@@ -48,11 +50,10 @@ async function record(runtime: Runtime, tracks: Map<string, Track>): Promise<voi
   for (const { nodeId, answer } of await runtime.ask('timeline')) {
     for (const { spans, ...worker } of answer) {
       const key = `${nodeId} ${worker.pid}`;
-      const { finished = [], finishedCalls = 0 } = tracks.get(key) ?? {};
-      const newCount = worker.finishedCalls - finishedCalls;
-      const endUs = ({ startUs, durationUs }: CallSpan): number => startUs + durationUs;
-      const ended = spans.filter(({ unfinished }) => !unfinished).sort((a, b) => endUs(a) - endUs(b));
-      if (newCount > 0) finished.push(...ended.slice(-newCount));
+      const finished = tracks.get(key)?.finished ?? [];
+      const seenUntilUs = finished.length > 0 ? endUs(finished.at(-1)!) : 0;
+      const fresh = spans.filter((span) => !span.unfinished && endUs(span) > seenUntilUs);
+      finished.push(...fresh.sort((a, b) => endUs(a) - endUs(b)));
       tracks.set(key, { ...worker, finished, unfinished: spans.filter(({ unfinished }) => unfinished) });
     }
   }

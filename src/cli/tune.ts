@@ -6,9 +6,9 @@ import { InvalidArgumentError, TuneError } from '../common/errors.js';
 import { STATUS_WORDS } from '../common/printable.js';
 import { bestFirst, countByStatus, variedParameters } from '../inspect/experiment-table.js';
 import type { Cell, TrialRow } from '../inspect/experiment-table.js';
-import { bestOf, tabulate, type Judging } from '../inspect/experiment.js';
+import { bestOf, parametersOf, tabulate, type Judging } from '../inspect/experiment.js';
 import { counted, formatDuration } from '../inspect/words.js';
-import { flatten, reportedLeaves, toPlain } from '../tune/loggers/plain.js';
+import { reportedLeaves, toPlain } from '../tune/loggers/plain.js';
 import { STATE_DIRECTORY } from '../tune/storage/names.js';
 import { heading, line, print, section, shortTable, table, type Columns, type Format } from './output.js';
 
@@ -133,7 +133,7 @@ function describeTrial(trial: Trial): string[] {
     : '';
   return [
     heading(`Trial ${id}: ${STATUS_WORDS[status]}${progress}`),
-    ...section('Config', pairs(flatten(toPlain(config)))),
+    ...section('Config', pairs(parametersOf(config))),
     ...section('Last result', pairs(reportedLeaves(lastResult ?? {}))),
     ...section('Error', (error?.stack ?? error?.message)?.split('\n').map(line) ?? []),
     ...section('Files', [directory, checkpoint?.path ?? []].flat().map(line)),

@@ -7,10 +7,21 @@ import type { ExperimentTable, TrialRow } from './experiment-table.js';
 export type Judging = Partial<Pick<Results, 'metric' | 'mode'>>;
 
 const MAX_COLUMNS = 100;
+const PLACEHOLDER = '/$placeholder';
 
 /** JSON has no NaN or Infinity, and a diverged trial should say so. */
 const toCell = (value: Scalar | undefined): Scalar =>
   typeof value === 'number' && !Number.isFinite(value) ? String(value) : (value ?? null);
+
+/** A config's leaves. A ref or a function in it is saved only as a placeholder. */
+export function parametersOf(config: object): Map<string, Scalar> {
+  const leaves = [...flatten(toPlain(config))];
+  return new Map(
+    leaves.map(([key, value]) =>
+      key.endsWith(PLACEHOLDER) ? [key.slice(0, -PLACEHOLDER.length), `(not saved: ${value})`] : [key, value],
+    ),
+  );
+}
 
 function columnsOf(rows: Map<string, Scalar>[], first?: string): string[] {
   const keys = new Set(first === undefined ? [] : [first]);
@@ -32,7 +43,7 @@ export function bestOf(
 
 export function tabulate(results: Results, judging: Judging = {}): ExperimentTable {
   const { metric = results.metric, mode = results.mode } = judging;
-  const configs = results.trials.map(({ config }) => flatten(toPlain(config)));
+  const configs = results.trials.map(({ config }) => parametersOf(config));
   const reports = results.trials.map(({ lastResult }) => reportedLeaves(lastResult ?? {}));
   const [parameters, metrics] = [columnsOf(configs), columnsOf(reports, metric)];
   const trials = results.trials.map(({ id, status, lastResult, error }, index): TrialRow => ({

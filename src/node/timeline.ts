@@ -14,6 +14,8 @@ interface History extends Omit<WorkerTimeline, 'spans'> {
 
 const MAX_KEPT_SPANS = 32_768;
 const MAX_KEPT_WORKERS = 1024;
+/** Taken once, so that a call has the same time in every answer. */
+const EPOCH_US = (performance.timeOrigin + performance.now()) * 1000 - nowNs() / 1000;
 
 export class Timeline {
   readonly #node: Node;
@@ -45,13 +47,12 @@ export class Timeline {
   read(): WorkerTimeline[] {
     const { store, workers } = this.#node;
     const nameOf = memoized((name: number) => calleeOf(store, name).name);
-    const epochUs = (performance.timeOrigin + performance.now()) * 1000 - nowNs() / 1000;
     const ofLiving = [...workers.bySlot].map(([slot, worker]) => this.#historyOf(worker, slot, 'running'));
     return [...this.#ofDead, ...ofLiving].map(({ spans, ...worker }) => ({
       ...worker,
       spans: spans.map(({ name, startNs, durationUs, unfinished }) => ({
         name: nameOf(name),
-        startUs: Math.floor(epochUs + startNs / 1000),
+        startUs: Math.floor(EPOCH_US + startNs / 1000),
         durationUs,
         unfinished,
       })),
