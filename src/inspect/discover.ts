@@ -44,7 +44,7 @@ const inodeOf = (path: string): number | undefined => look(() => statSync(path).
 
 function programOf(pid: number, directory: string): string {
   const [command, ...words] = argumentsOf(pid);
-  const script = words.findLast((word, index) => isScript(word, words[index - 1]));
+  const script = words.find((word, index) => isScript(word, words[index - 1]));
   if (!script) return basename(command);
   return script.startsWith(`${directory}/`) ? relative(directory, script) : script;
 }

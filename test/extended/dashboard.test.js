@@ -1,6 +1,6 @@
 // The dashboard's page, in a real Chromium from the PATH.
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { lineMarked, startDashboard, startProgram } from '../cli/support/command.js';
@@ -98,5 +98,18 @@ describe("the dashboard's page", function () {
     await page.goto(new URL(url).origin);
     await page.getByText('it ends in a token').waitFor();
     assert.equal(await card('Trials').count(), 0);
+  });
+
+  it('draws metrics of any size, on either scale', async () => {
+    const cwd = mkdtempSync(join(folder.path, 'extremes-'));
+    await (await startProgram('extremes.js', { cwd })).stop();
+    await page.goto((await own(startDashboard(['mobula_results'], { cwd }))).url);
+    for (const metric of ['huge', 'tiny', 'signed', 'flat', 'narrow', 'zero', 'diverged']) {
+      await page.getByLabel('Metric').selectOption(metric);
+      await page.getByLabel('log scale').check();
+      await page.getByLabel('log scale').uncheck();
+      await untilDrawn(`${metric} by parameter`);
+    }
+    assert.deepEqual(complaints, []);
   });
 });

@@ -80,7 +80,7 @@ function Loaded({ experiment, title, table }: Props & { table: ExperimentTable }
         <Switch label="log scale" isOn={isLog} onSwitch={(isOn) => choose({ metric, isLog: isOn })} />
       </header>
       <div class="row halves">
-        <Curves {...shown} experiment={experiment} trials={[...drawn].slice(0, MAX_CURVES)} />
+        <Curves key={metric} {...shown} experiment={experiment} trials={[...drawn].slice(0, MAX_CURVES)} />
         <Scatter {...shown} />
       </div>
       <Trials {...page} markedId={markedId} onMark={(id) => mark(id === chosenId ? undefined : id)} />

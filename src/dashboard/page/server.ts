@@ -1,5 +1,5 @@
 // Keeps the page up to date with its server.
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 
 export interface Polled<T> {
   value?: T;
@@ -11,13 +11,19 @@ const INTERVAL_MS = 1000;
 /** The latest answer at this path. An answer that has not changed redraws nothing, and a hidden tab asks nothing. */
 export function usePolled<T>(path: string): Polled<T> {
   const [polled, setPolled] = useState<Polled<T>>({});
+  // A new path waits for the request under way. Ending that would starve a slow server's page of all answers.
+  const latest = useRef({ path, wake: () => {} });
+  useEffect(() => {
+    latest.current.path = path;
+    latest.current.wake();
+  }, [path]);
   useEffect(() => {
     const controller = new AbortController();
     const { signal } = controller;
     let etag = '';
     async function poll(): Promise<void> {
       const headers = { authorization: `Bearer ${location.hash.slice(1)}`, 'if-none-match': etag };
-      const response = await fetch(path, { headers, signal }).catch(() => {
+      const response = await fetch(latest.current.path, { headers, signal }).catch(() => {
         throw new Error('The dashboard has stopped. This is the last that it showed.');
       });
       if (response.status === 304) return;
@@ -33,11 +39,12 @@ export function usePolled<T>(path: string): Polled<T> {
     }
     void (async () => {
       while (!signal.aborted) {
+        const woken = new Promise<void>((resolve) => (latest.current.wake = resolve));
         if (!document.hidden) await poll().catch(fail);
-        await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
+        await Promise.race([woken, new Promise((resolve) => setTimeout(resolve, INTERVAL_MS))]);
       }
     })();
     return () => controller.abort();
-  }, [path]);
+  }, []);
   return polled;
 }

@@ -6,6 +6,7 @@ import { variedParameters, type ExperimentTable, type TrialRow } from '../../ins
 import type { Curve } from '../api.js';
 import { Card, Choice, Switch } from './parts.js';
 import { color, Plot, wordedAxis, type PlotOptions } from './plot.js';
+import { axisOf, categoryRuler, numberRuler, UNIT_SCALE } from './ruler.js';
 import { usePolled } from './server.js';
 
 export interface Shown {
@@ -17,15 +18,9 @@ export interface Shown {
 }
 
 const HEIGHT_PX = 220;
-const MAX_CATEGORIES = 12;
-const LOG = 3;
-const LINEAR = 1;
+/** More points than this are drawn smaller. */
+const CROWD = 500;
 const STILL_CURSOR: uPlot.Cursor = { show: false };
-
-const tick = (value: number): string =>
-  value !== 0 && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6)
-    ? Number(value.toPrecision(3)).toExponential()
-    : show(value);
 
 /** Whether they are all positive, and bunched so near 0 that only a log scale tells them apart. */
 export function wantsLog(values: unknown[]): boolean {
@@ -42,7 +37,7 @@ export function Curves({
 }: Shown & { experiment: number; trials: TrialRow[] }) {
   const query = new URLSearchParams({ experiment: String(experiment), metric });
   for (const id of trials.map((trial) => trial.id).sort()) query.append('trial', id);
-  const { value } = usePolled<Curve[]>(`api/curves?${query}`);
+  const { value, error } = usePolled<Curve[]>(`api/curves?${query}`);
   const running = new Set(trials.filter(({ status }) => status === 'RUNNING').map(({ id }) => id));
   const kindOf = ({ id }: Curve): number => (id === markedId ? 2 : running.has(id) ? 1 : 0);
   // Later series are drawn on top.
@@ -50,6 +45,10 @@ export function Curves({
     .filter(({ values }) => values.length > 0)
     .sort((a, b) => kindOf(a) - kindOf(b));
   const kinds = curves.map(kindOf);
+  const ruler = numberRuler(
+    curves.flatMap(({ values }) => values),
+    isLog,
+  );
   const options = useMemo((): PlotOptions => {
     const series = kinds.map((kind): uPlot.Series => {
       const stroke = color(['mark', 'green', 'amber'][kind]);
@@ -60,17 +59,16 @@ export function Curves({
     const whole = (iteration: number): string => (Number.isInteger(iteration) ? String(iteration) : '');
     return {
       series: [{}, ...series],
-      axes: [wordedAxis(whole, { size: 24 }), wordedAxis(tick)],
-      scales: { x: { time: false }, y: { distr: isLog ? LOG : LINEAR } },
+      axes: [wordedAxis(whole, { size: 24 }), axisOf(ruler)],
+      scales: { x: { time: false }, y: UNIT_SCALE },
       legend: { show: false },
       cursor: STILL_CURSOR,
     };
-  }, [kinds.join(), isLog]);
-  const drawable = (each: number | null) => (isLog && each !== null && each <= 0 ? null : each);
+  }, [kinds.join(), ruler.ticks.join(), isLog]);
   const data = useMemo(
     () =>
       curves.length > 0 &&
-      uPlot.join(curves.map(({ iterations, values }) => [iterations, values.map(drawable)])),
+      uPlot.join(curves.map(({ iterations, values }) => [iterations, values.map(ruler.place)])),
     [value, options],
   );
   const key = (
@@ -85,7 +83,7 @@ export function Curves({
       {data ? (
         <Plot options={options} data={data} heightPx={HEIGHT_PX} />
       ) : (
-        <p class="empty tall">No results yet.</p>
+        <p class="empty tall">{value ? 'No results yet.' : (error ?? 'Loading…')}</p>
       )}
     </Card>
   );
@@ -111,58 +109,32 @@ const dots = (colorName: string, radiusPx: number): uPlot.Series => ({
   },
 });
 
-function scatterOptions(
-  categories: string[] | undefined,
-  isLogX: boolean,
-  isLog: boolean,
-  isCrowded: boolean,
-): PlotOptions {
-  const scale = (log: boolean): uPlot.Scale => ({
-    time: false,
-    distr: log ? LOG : LINEAR,
-    range: (_, least, most) =>
-      log ? uPlot.rangeLog(least, most, 10, false) : uPlot.rangeNum(least, most, 0.05, true),
-  });
-  const xAxis = categories
-    ? wordedAxis((at) => show(categories[at], 12), {
-        size: 24,
-        splits: () => (categories.length > MAX_CATEGORIES ? [] : [...categories.keys()]),
-      })
-    : wordedAxis(tick, { size: 24 });
-  return {
-    mode: 2,
-    series: [{}, dots('mark', isCrowded ? 2 : 3.5), dots('amber', 5)],
-    axes: [xAxis, wordedAxis(tick)],
-    scales: {
-      x: categories ? { time: false, range: [-0.5, categories.length - 0.5] } : scale(isLogX),
-      y: scale(isLog),
-    },
-    legend: { show: false },
-    cursor: STILL_CURSOR,
-  };
-}
-
 function pointsOf(
   { table, metric, isLog, markedId }: Shown,
   parameter: string,
   logChoice: boolean | undefined,
 ) {
   const [xAt, yAt] = [table.parameters.indexOf(parameter), table.metrics.indexOf(metric)];
-  const cells = table.trials.map(({ parameters }) => parameters[xAt]).filter((cell) => cell !== null);
-  const categories = cells.every((cell) => typeof cell === 'number')
-    ? undefined
-    : [...new Set(cells.map(String))].sort();
-  const positions = new Map(categories?.map((category, at) => [category, at]));
-  const isLogX = !categories && (logChoice ?? wantsLog(cells));
-  const fits = (cell: unknown, log: boolean): cell is number =>
-    typeof cell === 'number' && (!log || cell > 0);
-  const all = table.trials.flatMap(({ id, parameters, metrics }) => {
-    const [x, y] = [categories ? positions.get(String(parameters[xAt])) : parameters[xAt], metrics[yAt]];
-    return fits(x, isLogX) && fits(y, isLog) ? { id, x, y } : [];
-  });
+  const xs = table.trials.map(({ parameters }) => parameters[xAt]);
+  const ys = table.trials.map(({ metrics }) => metrics[yAt]);
+  const isNumeric = xs.every((cell) => cell === null || typeof cell === 'number');
+  const isLogX = isNumeric && (logChoice ?? wantsLog(xs));
+  const xRuler = isNumeric ? numberRuler(xs, isLogX) : categoryRuler(xs, (category) => show(category, 12));
+  const yRuler = numberRuler(ys, isLog);
+  const all = table.trials
+    .map(({ id }, at) => ({ id, x: xRuler.place(xs[at]), y: yRuler.place(ys[at]) }))
+    .filter(({ x, y }) => x !== null && y !== null);
   const columns = (points: typeof all) => [points.map(({ x }) => x), points.map(({ y }) => y)];
   const data = [null, columns(all), columns(all.filter(({ id }) => id === markedId))];
-  return { data, count: all.length, categories, isLogX };
+  const options: PlotOptions = {
+    mode: 2,
+    series: [{}, dots('mark', all.length > CROWD ? 2 : 3.5), dots('amber', 5)],
+    axes: [axisOf(xRuler, { size: 24 }), axisOf(yRuler)],
+    scales: { x: UNIT_SCALE, y: UNIT_SCALE },
+    legend: { show: false },
+    cursor: STILL_CURSOR,
+  };
+  return { data, options, count: all.length, isNumeric, isLogX };
 }
 
 export function Scatter(shown: Shown) {
@@ -170,14 +142,9 @@ export function Scatter(shown: Shown) {
   const varied = useMemo(() => variedParameters(table).map((at) => table.parameters[at]), [table]);
   const [choice, choose] = useState<{ parameter?: string; isLogX?: boolean }>({});
   const parameter = choice.parameter ?? varied[0];
-  const { data, count, categories, isLogX } = useMemo(
+  const { data, options, count, isNumeric, isLogX } = useMemo(
     () => pointsOf(shown, parameter, choice.isLogX),
     [table, metric, isLog, markedId, choice],
-  );
-  const isCrowded = count > 500;
-  const options = useMemo(
-    () => scatterOptions(categories, isLogX, isLog, isCrowded),
-    [categories?.join(), isLogX, isLog, isCrowded],
   );
   const controls = varied.length > 0 && (
     <>
@@ -187,7 +154,7 @@ export function Scatter(shown: Shown) {
         chosen={parameter}
         onChoose={(at) => choose({ parameter: varied[at] })}
       />
-      {!categories && (
+      {isNumeric && (
         <Switch label="log" isOn={isLogX} onSwitch={(isOn) => choose({ parameter, isLogX: isOn })} />
       )}
     </>
