@@ -8,12 +8,18 @@ machine=$(uname -m)
 platform=linux-${machine/x86_64/64}
 toolchain=$PWD/.build/tools/compiler
 [ -d "$toolchain" ] ||
-  micromamba create -qy -p "$toolchain" --override-channels -c conda-forge "gxx_$platform=13" "sysroot_$platform=2.28"
+  micromamba create -qy -p "$toolchain" --override-channels -c conda-forge \
+    patchelf "gxx_$platform=13" "sysroot_$platform=2.28"
 
 rm -rf build
 CXX=$toolchain/bin/$machine-conda-linux-gnu-g++ \
   LDFLAGS='-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,--gc-sections' npm run -s build:native
-node scripts/prebuild.js
+addon=build/Release/mobula.node
+# This compiler records its own folder as a place to load libraries from.
+"$toolchain/bin/patchelf" --remove-rpath $addon
 
-newest=$(objdump -T build/Release/mobula.node | grep -oE '(GLIBC|GLIBCXX|CXXABI)_[0-9.]+' | sort -V | tail -1)
-[ "$newest" = GLIBC_2.28 ] || { echo "The addon needs $newest." >&2; exit 1; }
+if objdump -T $addon | grep -E 'GLIBCXX_|CXXABI_|GLIBC_2\.(29|[3-9][0-9])'; then
+  echo 'The addon is not portable: it needs the symbols above.' >&2
+  exit 1
+fi
+node scripts/prebuild.js

@@ -21,7 +21,7 @@ const text = (x, y, content, attributes = '') => `<text x="${x}" y="${y}" ${attr
 function drawPanel({ title, unit, series }, top, samples, x) {
   const keys = Object.keys(series);
   const highest = max(samples, (sample) => max(keys, (key) => sample[key] / unit));
-  const y = scaleLinear([0, highest || 1], [top + PANEL_HEIGHT, top]).nice(4);
+  const y = scaleLinear([0, Math.max(highest, 1)], [top + PANEL_HEIGHT, top]).nice(4);
   const line = (key) =>
     samples.map((each) => `${x(each.minutes).toFixed(1)},${y(each[key] / unit).toFixed(1)}`);
   return [

@@ -16,7 +16,7 @@ export interface ClusterNode {
   /** Its exit code, or null after a signal. */
   readonly exited: Promise<number | null>;
   /** Such as SIGSTOP, to freeze it. */
-  signal(signal: NodeJS.Signals): void;
+  signal(signal: 'SIGCONT' | 'SIGINT' | 'SIGKILL' | 'SIGSTOP' | 'SIGTERM'): void;
 }
 
 const JOINED = /^mobula: node (\S+) has joined/;

@@ -178,8 +178,8 @@ describe('the package', function () {
       const stderr = await project.failure(
         project.write('early.cjs', "require('mobula').init({ cpus: 'many' });"),
       );
-      assert.match(stderr, /at (async )?(\w+\.)?init \(.*node_modules\/mobula\/dist\/\w+.*\.js:\d+/);
-      assert.doesNotMatch(stderr, /dist\/chunk-/);
+      assert.match(stderr, /at validate \(.*node_modules\/mobula\/dist\/common-\w+\.js:\d+/);
+      assert.doesNotMatch(stderr, /chunk-/);
     });
   });
 
