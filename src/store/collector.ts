@@ -28,21 +28,29 @@ export function collectYoung(): void {
 }
 
 export class Collector {
-  hasMadeViews = false;
+  /** The size of the views made since the last collection. */
+  newViewBytes = 0;
   lastDurationMs = 0;
   readonly #finalizers: Finalizers;
   #lastEndMs = 0;
+  #hasMadeViews = false;
 
   constructor(finalizers: Finalizers) {
     this.#finalizers = finalizers;
   }
 
+  madeView(sizeBytes: number): void {
+    this.#hasMadeViews = true;
+    this.newViewBytes += sizeBytes;
+  }
+
   /** Resolves once the unreachable handles and views have let go. */
   async collect(urgency: 'paced' | 'urgent' | 'heap'): Promise<void> {
-    const mayHold = this.#finalizers.flush() || this.hasMadeViews;
+    const mayHold = this.#finalizers.flush() || this.#hasMadeViews;
     if (!mayHold && urgency !== 'heap') return;
     if (urgency === 'paced' && nowMs() - this.#lastEndMs < PAUSE_FACTOR * this.lastDurationMs) return;
     gc ??= exposeGc();
+    this.newViewBytes = 0;
     // What the current job has touched may still be on its stack.
     await nextTurn();
     const startMs = nowMs();

@@ -38,7 +38,7 @@ export class Reader implements Attachments {
   }
 
   readonly view: Viewer = (id, offset, sizeBytes) => {
-    this.#store.collector.hasMadeViews = true;
+    this.#store.collector.madeView(sizeBytes);
     return this.#native.view(id, offset, sizeBytes);
   };
 

@@ -254,6 +254,7 @@ export class Executor implements CallServer {
       this.#context = new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)();
     // An actor may keep its arguments, and write to them later.
     this.#arguments.views = undefined;
+    this.#idle.isActor = true;
     this.#current = { id: 0, attempt, signal: new AbortController().signal };
     try {
       const Class = await this.#load(definition);

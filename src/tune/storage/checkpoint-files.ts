@@ -1,6 +1,6 @@
 // One checkpoint's directory: how it is put there whole, made lasting, and read back with its checksum checked.
-import { existsSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { existsSync, mkdirSync, renameSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { deserialize, loadObject, saveObject, type ObjectRef } from 'mobula';
 import { ObjectLostError, TuneError } from '../../common/errors.js';
@@ -30,9 +30,9 @@ export class CheckpointFiles {
   async create(fill: (directory: string) => Promise<unknown>, name = this.record.name): Promise<void> {
     const staging = join(dirname(this.path), stagingName(name));
     try {
-      await mkdir(staging, { recursive: true });
+      mkdirSync(staging, { recursive: true });
       await fill(staging);
-      await rename(staging, this.path);
+      renameSync(staging, this.path);
     } catch (error) {
       await rm(staging, { recursive: true, force: true });
       if (!hasCode(error, 'ENOTEMPTY')) throw error;

@@ -1,12 +1,16 @@
 // Copies, checksums and syncs the trees of files that directory checkpoints are made of.
-import { constants } from 'node:fs';
-import { copyFile, mkdir, open, readdir, stat, type FileHandle } from 'node:fs/promises';
+import { constants, copyFileSync, readdirSync, statSync } from 'node:fs';
+import { copyFile, mkdir, open, type FileHandle } from 'node:fs/promises';
 import { constants as os } from 'node:os';
 import { join } from 'node:path';
 import { TuneError } from '../../common/errors.js';
-import { GB, MB } from '../../common/sizes.js';
+import { GB, KB, MB } from '../../common/sizes.js';
+import { nextTurn } from '../../common/timers.js';
 
 const CHUNK_BYTES = MB;
+// A trip to the thread pool costs more than a small operation does, so those are done in place, a few at a time.
+const SMALL_FILE_BYTES = 64 * KB;
+const ENTRIES_PER_TURN = 32;
 
 /** How many files are worked on at once. */
 export const PARALLEL = { concurrency: 8 };
@@ -50,10 +54,11 @@ async function listTree(
   entries: TreeEntry[],
   wanted?: Filter,
 ): Promise<TreeEntry[]> {
-  for (const name of (await readdir(join(root, below))).sort()) {
+  for (const name of readdirSync(join(root, below)).sort()) {
     if (wanted && !wanted(name)) continue;
     const path = join(below, name);
-    const found = await stat(join(root, path));
+    if ((entries.length + 1) % ENTRIES_PER_TURN === 0) await nextTurn();
+    const found = statSync(join(root, path));
     if (!found.isFile() && !found.isDirectory()) {
       throw new TuneError(`${join(root, path)} cannot be part of a checkpoint: it is no file or directory.`);
     }
@@ -71,12 +76,13 @@ export async function copyTree(
   to: string,
   wanted?: Filter,
 ): Promise<void> {
-  for (const entry of await source.list(from, wanted)) {
+  for (const [position, entry] of (await source.list(from, wanted)).entries()) {
     const path = join(from, entry.path);
     if (!entry.sizeBytes) {
       await target.write(to, entry, 0, new Uint8Array());
     } else if (source === localFiles && target === localFiles) {
-      await copyFile(path, join(to, entry.path), constants.COPYFILE_FICLONE);
+      const isInPlace = entry.sizeBytes <= SMALL_FILE_BYTES && (position + 1) % ENTRIES_PER_TURN !== 0;
+      await (isInPlace ? copyFileSync : copyFile)(path, join(to, entry.path), constants.COPYFILE_FICLONE);
     } else {
       for (let offset = 0; offset < entry.sizeBytes; offset += CHUNK_BYTES) {
         await target.write(to, entry, offset, await source.read(path, offset));
