@@ -53,7 +53,7 @@ export function Curves({
     const series = kinds.map((kind): uPlot.Series => {
       const stroke = color(['mark', 'green', 'amber'][kind]);
       const isLone = (plot: uPlot, column: number) =>
-        plot.data[column].filter((each) => each != null).length === 1;
+        [...plot.data[column]].filter((each) => each != null).length === 1;
       return { stroke, width: [1, 1.5, 2.5][kind], spanGaps: true, points: { show: isLone, fill: stroke } };
     });
     const whole = (iteration: number): string => (Number.isInteger(iteration) ? String(iteration) : '');
