@@ -1,7 +1,9 @@
 // Times a cluster on loopback: calls, large objects, and how soon a killed node is noticed.
 import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { actor, get, init, nodes, shutdown, task, wait } from 'mobula';
 import { Cluster } from 'mobula/testing';
+import { processTree } from './support/process-tree.js';
 import { isolatedPeer, python } from './support/ray.js';
 
 const noop = task(() => {});
@@ -19,22 +21,44 @@ const ROUND_MS = 700;
 const BATCH = 1000;
 const OBJECT_BYTES = 80e6;
 
+/** Of the driver, the server, both nodes and their workers together. Other programs disturb it less than the clock. */
+function processorUs() {
+  const threadNs = (pid, thread) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'latin1'));
+  const all = processTree().flatMap((pid) =>
+    readdirSync(`/proc/${pid}/task`).map((thread) => threadNs(pid, thread)),
+  );
+  return all.reduce((sum, ns) => sum + ns) / 1000;
+}
+
+/** `work` resolves to how many units it did. */
+async function timed(work) {
+  const [startUs, startMs] = [processorUs(), performance.now()];
+  const units = await work();
+  return { value: (1000 * units) / (performance.now() - startMs), costUs: (processorUs() - startUs) / units };
+}
+
 /** The median of some rounds, after one to warm up. */
 async function report(name, unit, round) {
   const samples = [];
   for (let count = 0; count <= ROUNDS; count++) samples.push(await round());
-  const sorted = samples.slice(1).sort((a, b) => a - b);
-  const [least, median, most] = [0, ROUNDS >> 1, ROUNDS - 1].map((at) => Math.round(sorted[at]));
-  console.log(name.padEnd(36), `${median} ${unit} (${least} to ${most})`);
-  return median;
+  const sorted = (field) =>
+    samples
+      .slice(1)
+      .map((sample) => Math.round(sample[field]))
+      .sort((a, b) => a - b);
+  const [values, costUs] = [sorted('value'), sorted('costUs')[ROUNDS >> 1]];
+  const cost = Number.isNaN(costUs) ? '' : `, ${costUs} µs of processor time each`;
+  console.log(name.padEnd(36), `${values[ROUNDS >> 1]} ${unit} (${values[0]} to ${values.at(-1)})${cost}`);
+  return values[ROUNDS >> 1];
 }
 
-const rateOf = (operation, count) => async () => {
-  const startMs = performance.now();
-  let done = 0;
-  for (; performance.now() - startMs < ROUND_MS; done += count) await operation();
-  return (1000 * done) / (performance.now() - startMs);
-};
+const rateOf = (operation, count) => () =>
+  timed(async () => {
+    let done = 0;
+    for (const endMs = performance.now() + ROUND_MS; performance.now() < endMs; done += count)
+      await operation();
+    return done;
+  });
 
 const batchOf = (remote) => async () => {
   const refs = Array.from({ length: BATCH }, () => remote.remote());
@@ -45,11 +69,7 @@ const batchOf = (remote) => async () => {
 async function transferRate() {
   const ref = makeBytes.remote(OBJECT_BYTES);
   await wait([ref]);
-  const startMs = performance.now();
-  await get(ref);
-  const megabytesPerSecond = OBJECT_BYTES / 1000 / (performance.now() - startMs);
-  ref.release();
-  return megabytesPerSecond;
+  return timed(() => get(ref).then(() => OBJECT_BYTES / 1e6)).finally(() => ref.release());
 }
 
 async function noticeMs() {
@@ -57,12 +77,13 @@ async function noticeMs() {
   const startMs = performance.now();
   node.signal('SIGKILL');
   while ((await nodes()).find(({ id }) => id === node.id).alive);
-  return performance.now() - startMs;
+  return { value: performance.now() - startMs };
 }
 
 await cluster.addNode({ cpus: 2, objectStoreMemory: '400MB' });
 await init({ address: cluster.address, objectStoreMemory: '400MB' });
 const pinged = Pinged.remote();
+for (let count = 0; count < 20; count++) await batchOf(noop)();
 const batched = await report('Remote tasks, batches of 1,000', 'per s', rateOf(batchOf(noop), BATCH));
 await report(
   'Remote task round trips',

@@ -74,6 +74,7 @@ export class Cluster implements ClusterSeam {
   readonly hosting = new Hosting(this);
   readonly names = new Names(this);
   readonly forwarders = new Set<Forwarder>();
+  readonly dispatchers = new Set<Dispatcher>();
   readonly flights = new Map<Id, Flight>();
   /** By key. */
   readonly actors = new Map<string, ActorStub>();
@@ -198,7 +199,7 @@ export class Cluster implements ClusterSeam {
         return roster.report(from, message.free);
       case 'draining':
         roster.retire(from);
-        return this.forwarders.forEach((each) => each instanceof Dispatcher && each.nodeDrains(from));
+        return this.dispatchers.forEach((dispatcher) => dispatcher.nodeDrains(from));
       case 'route':
         return guests.route(from, message);
       case 'unroute':

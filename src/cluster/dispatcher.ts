@@ -26,6 +26,7 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     super(cluster, id, spec);
     this.#request = toAmounts(spec.resources);
     this.#site = new Site(cluster, spec);
+    cluster.dispatchers.add(this);
   }
 
   get passesOn(): Tenant['passesOn'] {
@@ -100,6 +101,7 @@ export class Dispatcher extends Forwarder<TaskSpec> {
   }
 
   protected override discarded(): void {
+    this.cluster.dispatchers.delete(this);
     this.#site.setInUse(false);
   }
 

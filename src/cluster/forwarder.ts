@@ -171,6 +171,7 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
     lane.flights.add(flight);
     native.setForwarded(this.id, ++this.flightCount);
     if (!lane.local) return this.cluster.send(lane.node, this.#describe(call, lane));
+    this.cluster.roster.noteWork();
     store.waits.listen(call.id, this.#listener);
     native.move(call.id, lane.local.id);
   }

@@ -48,7 +48,7 @@ export class GroupStub implements Tenant, Stub {
   attend(): void {
     const { groups, loans, node, rpc } = this.#cluster;
     // A call that names it may be waiting to take its hold.
-    for (const forwarder of this.#cluster.forwarders) forwarder.attend();
+    for (const dispatcher of this.#cluster.dispatchers) dispatcher.attend();
     if (!node.discard(this.id)) return;
     groups.delete(this.spec.key);
     loans.forget(this.id);

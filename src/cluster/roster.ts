@@ -8,7 +8,6 @@ import type { Resources } from '../protocol/specs.js';
 import { ClusterView } from '../scheduler/cluster-view.js';
 import type { Amounts } from '../scheduler/resources.js';
 import type { Cluster } from './cluster.js';
-import { Dispatcher } from './dispatcher.js';
 import type { Profile } from './net/membership.js';
 
 const BUSY_REPORT_MS = 20;
@@ -54,7 +53,7 @@ export class Roster {
     this.view.add(id, { ...resources, objectStoreMemory: reservable(totals, totals) });
     this.#reported = '';
     this.#schedule(0);
-    this.changed();
+    this.#membersChanged();
   }
 
   report(id: string, free: Resources): void {
@@ -68,7 +67,7 @@ export class Roster {
   /** It takes no more work. */
   retire(id: string): void {
     this.view.remove(id);
-    this.changed();
+    this.#membersChanged();
   }
 
   bury(id: string): void {
@@ -106,7 +105,12 @@ export class Roster {
 
   changed(): void {
     this.#changes.resolve();
-    for (const forwarder of this.#cluster.forwarders) forwarder.wake();
+    for (const dispatcher of this.#cluster.dispatchers) dispatcher.wake();
+  }
+
+  #membersChanged(): void {
+    this.changed();
+    for (const actor of this.#cluster.actors.values()) actor.wake();
   }
 
   #schedule(delayMs: number): void {
@@ -117,7 +121,7 @@ export class Roster {
   }
 
   #tick(): void {
-    const { flights, forwarders, guests, jobs, node } = this.#cluster;
+    const { dispatchers, flights, guests, jobs, node } = this.#cluster;
     const free = localNodeRecord(node).available;
     const text = JSON.stringify(free);
     if (text !== this.#reported || this.#hasNewWork) {
@@ -126,7 +130,7 @@ export class Roster {
     const isBusy = text !== this.#reported || guests.count + flights.size > 0;
     [this.#reported, this.#hasNewWork, this.#dueAtMs] = [text, false, Infinity];
     this.#schedule(isBusy ? BUSY_REPORT_MS : IDLE_REPORT_MS);
-    for (const forwarder of forwarders) if (forwarder instanceof Dispatcher) forwarder.rebalance();
+    for (const dispatcher of dispatchers) dispatcher.rebalance();
     jobs.sweep();
     this.changed();
   }

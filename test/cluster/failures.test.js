@@ -1,6 +1,7 @@
 // What a cluster does when nodes, drivers and the server come and go.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { get, getActor, kill, listWorkers, nodes, placementGroup, put, ready, wait } from 'mobula';
@@ -18,6 +19,11 @@ describe('a cluster that changes', () => {
   const added = [];
   const add = async (options) => added[added.push(await rig.add(options)) - 1];
   const remove = (node, options) => rig.cluster.removeNode(node, options);
+  const startDriver = (file, gate) =>
+    spawn(process.execPath, [fileURLToPath(new URL(`support/${file}`, import.meta.url)), gate], {
+      env: { ...process.env, MOBULA_ADDRESS: rig.cluster.address },
+      stdio: 'inherit',
+    });
   afterEach(() => Promise.all(added.splice(0).map((node) => remove(node).catch(() => {}))));
 
   it('runs work that waited for a node, and retries it when that node dies', async () => {
@@ -37,9 +43,9 @@ describe('a cluster that changes', () => {
     const first = await add();
     const [source, large] = [fill.remote(LENGTH, 1), await put(new Float64Array(LENGTH))];
     const [chained, ofFreed] = [plusOne.remote(source), plusOne.remote(large)];
-    const once = fill.options({ maxRetries: 0 }).remote(LENGTH, 1);
+    const unrepeatable = fill.options({ maxRetries: 0 }).remote(LENGTH, 1);
     const [stored] = await putInside.run(LENGTH);
-    await wait([chained, ofFreed, once, stored], { numReturns: 4 });
+    await wait([chained, ofFreed, unrepeatable, stored], { numReturns: 4 });
     for (const ref of [source, large]) ref.release();
     await remove(first);
     await add();
@@ -50,7 +56,7 @@ describe('a cluster that changes', () => {
       name: 'ObjectLostError',
       message: /argument of its task has been freed/,
     });
-    await assert.rejects(get(once), { name: 'ObjectLostError', message: /maxRetries/ });
+    await assert.rejects(get(unrepeatable), { name: 'ObjectLostError', message: /maxRetries/ });
     await assert.rejects(get(stored), { name: 'ObjectLostError', message: new RegExp(first.id) });
   });
 
@@ -107,12 +113,7 @@ describe('a cluster that changes', () => {
   it("frees a dead driver's work and objects, and keeps its detached actor", async () => {
     await add();
     const gate = newGate();
-    const env = { ...process.env, MOBULA_ADDRESS: rig.cluster.address };
-    const driver = spawn(
-      process.execPath,
-      [fileURLToPath(new URL('support/driver.js', import.meta.url)), gate],
-      { env, stdio: 'inherit' },
-    );
+    const driver = startDriver('driver.js', gate);
     await noted(gate).finally(() => driver.kill('SIGKILL'));
     assert.equal(await echo.run(1), 1);
     assert.equal(notes(gate).length, 1);
@@ -124,6 +125,27 @@ describe('a cluster that changes', () => {
     await assert.rejects(ready(Counter.options({ name: 'kept' }).remote()), /is taken/);
     await kill(kept);
     await assert.rejects(getActor('kept'), /no living actor/);
+  });
+
+  it('lets a script end by itself once its calls have, and leaves its detached actor to others', async () => {
+    await add();
+    const gate = newGate();
+    const driver = startDriver('leaving-driver.js', gate);
+    await noted(gate);
+    assert.equal(driver.exitCode, null);
+    open(gate);
+    assert.deepEqual(await once(driver, 'exit'), [0, null]);
+    const left = await getActor('left');
+    assert.equal(await left.add.run(1), 8);
+    await kill(left);
+  });
+
+  it('serves an object that its node has spilled', async () => {
+    await add({ objectStoreMemory: '2MB', spill: true });
+    const refs = [0, 1, 2, 3, 4].map((n) => fill.remote(LENGTH, n));
+    await wait(refs, { numReturns: 5 });
+    assert.ok((await nodes()).some(({ store }) => store?.spilledBytes > 0));
+    for (const [n, ref] of refs.entries()) assert.equal((await get(ref))[LENGTH - 1], n);
   });
 
   describe('with another project on a node', () => {
