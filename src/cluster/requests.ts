@@ -60,13 +60,16 @@ function stubRequests(cluster: Cluster): Partial<RequestHandlers> {
 
 function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<RequestHandlers> {
   const { roster, rpc } = cluster;
+  // This node answers at once, so that a call which it is about to pass on is listed on one side or the other.
+  const answerOf = async (node: string, name: string, args: unknown[]): Promise<unknown> =>
+    node === cluster.node.id ? rpc.answerers.local(node, name, args) : rpc.ask(node, 'local', name, args);
   const ask = <Name extends keyof Requests>(
     node: string,
     name: Name,
     args: unknown[],
     deadlineMs = LISTING_DEADLINE_MS,
   ) =>
-    within(deadlineMs, rpc.ask(node, 'local', name, args) as Promise<ReturnType<Requests[Name]>>).catch(
+    within(deadlineMs, answerOf(node, name, args) as Promise<ReturnType<Requests[Name]>>).catch(
       () => undefined,
     );
   const gather = async <Name extends 'listTasks' | 'listActors' | 'listWorkers'>(
@@ -89,7 +92,7 @@ function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<Reque
     listActors: () => gather('listActors'),
     listWorkers: () => gather('listWorkers'),
     askNode: (_, node, name, args) => {
-      if (roster.records.get(node)?.alive) return rpc.ask(node, 'local', name, args);
+      if (roster.records.get(node)?.alive) return answerOf(node, name, args);
       throw new InvalidArgumentError(`There is no living node ${JSON.stringify(node)}. nodes() lists them.`);
     },
     /** What one node lets go of may free more on another. */
