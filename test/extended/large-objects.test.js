@@ -1,10 +1,11 @@
-// Objects past 2 GB, offsets past 4 GB, millions of objects, and a disk that is really full.
+// Objects past 2 GB, offsets past 4 GB, millions of objects, hundreds of kills, and a disk that is really full.
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { GB, get, listObjects, loadObject, MB, put, saveObject, storeStats } from 'mobula';
 import { checksumOf, filled, isFilled } from '../objects/fixtures/definitions.js';
+import { killReaders } from '../objects/readers.js';
 import { run, useFolder } from '../support/run-node.js';
 import { withRuntime } from '../support/runtime.js';
 
@@ -69,6 +70,9 @@ describe('large objects', function () {
         if (index % 2) refs[index].release();
       }
     }));
+
+  it('300 readers that are killed and replaced leak no slot and no hold', () =>
+    withRuntime({}, () => killReaders(300)));
 
   it('a full disk gives a typed error, and loses nothing', async () => {
     const script = `import assert from 'node:assert/strict';

@@ -8,6 +8,7 @@ import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { filled, gated, isFilled, Keeper, lengths } from './fixtures/definitions.js';
 import { gate, liveObjectCount, nodePid, openFiles, rejection } from './helpers.js';
+import { killReaders } from './readers.js';
 
 const { asCompleted, get, init, KB, listTasks, MB, put, shutdown, storeStats, wait } = mobula;
 
@@ -37,6 +38,8 @@ describe('the death of a process', () => {
     rest.release();
     assert.ok(isFilled(await get(mine), MB, 1));
   });
+
+  it('that was reading leaks no slot and no hold, 16 times over', () => killReaders(16));
 
   it('whose call is still running frees its arguments and result when the call ends', async () => {
     const { path, reached, open } = gate();

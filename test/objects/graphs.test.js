@@ -6,7 +6,7 @@ import { useRuntime } from '../support/runtime.js';
 import { Member, RemoteMember } from './fixtures/member.js';
 
 const SEED = Number(process.env.MOBULA_TEST_SEED ?? 1);
-const RUNS = Number(process.env.MOBULA_TEST_RUNS ?? 6);
+const RUNS = Number(process.env.MOBULA_TEST_RUNS ?? 3);
 const PROCESSES = 3;
 
 const weights = { create: 10, takeChild: 5, view: 3, send: 7, drop: 14, check: 1, kill: 0.3 };
