@@ -19,6 +19,8 @@ import { CEILING_BYTES, judge, WARM_UP_SHARE } from './leak/verdict.js';
 import { diskBytes, sampleProcessTree } from './support/process-tree.js';
 
 const SAMPLE_INTERVAL_MS = 100;
+/** However short the run and busy the machine, a trend needs this many. */
+const MIN_SAMPLES = 20;
 const PROGRESS_INTERVAL_MS = 10_000;
 const LEAKED_PER_SAMPLE = Array(8).fill(new Uint8Array(MB / 8));
 
@@ -94,7 +96,8 @@ async function watch({ minutes, leak }, scratch, tally, signal) {
       diskBytes: diskBytes(scratch),
     };
     samples.push(sample);
-    if (sample.minutes >= minutes || sample.memoryBytes > CEILING_BYTES) break;
+    const isOver = sample.minutes >= minutes && samples.length >= MIN_SAMPLES;
+    if (isOver || sample.memoryBytes > CEILING_BYTES) break;
     if (elapsedMs < progressLines * PROGRESS_INTERVAL_MS) continue;
     console.log(progressLine(sample));
     progressLines++;

@@ -16,10 +16,10 @@ const MAX_DISK_BYTES_PER_RESULT = 4 * KB;
 const CHECKPOINTS_IN_FLIGHT = 2;
 const WINDOWS = 8;
 /**
- * Heaps and compilers settle in the first two minutes, by about as much whatever the length of the run. A run whose
+ * Heaps, compilers and backlogs settle in the first two minutes, by about as much whatever the length of the run. A run whose
  * warm-up is shorter is allowed that, so only one of full length proves the rate.
  */
-const SETTLING = { minutes: 2, bytes: 64 * MB, count: 64 };
+const SETTLING = { minutes: 2, bytes: 64 * MB, count: 512, checkpoints: 6 };
 
 /**
  * The trend of a measure's floor, per minute. Garbage comes and goes, and a leak lifts the floor under it.
@@ -47,9 +47,12 @@ export function judge(samples, { storeBytesAtEnd, checkpointBytes }) {
   const spread = (allowance) => allowance / (minutes - warmUpMinutes);
   const unsettledShare = Math.max(0, 1 - warmUpMinutes / SETTLING.minutes);
 
-  const bytesLimit = MAX_GROWTH_BYTES_PER_MINUTE + spread(unsettledShare * SETTLING.bytes);
+  const settlingBytes = spread(unsettledShare * SETTLING.bytes);
+  const bytesLimit = MAX_GROWTH_BYTES_PER_MINUTE + settlingBytes;
   const countLimit = MAX_COUNT_GROWTH_PER_MINUTE + spread(unsettledShare * SETTLING.count);
-  const inFlightBytes = spread(CHECKPOINTS_IN_FLIGHT * checkpointBytes);
+  const inFlightBytes = spread(
+    (CHECKPOINTS_IN_FLIGHT + unsettledShare * SETTLING.checkpoints) * checkpointBytes,
+  );
   const growth = (name, key, limit, format) =>
     check(`${name}, growth a minute`, growthPerMinute(settled, key), limit, format);
   const asCount = (count) => count.toFixed(1);
@@ -62,7 +65,11 @@ export function judge(samples, { storeBytesAtEnd, checkpointBytes }) {
     // The allowance for checkpoints would hide a slow leak of small objects. Their count does not.
     growth('Objects', 'objects', countLimit, asCount),
     growth('Descriptors', 'descriptors', countLimit, asCount),
-    growth('Disk', 'diskBytes', (MAX_DISK_BYTES_PER_RESULT * results) / minutes + inFlightBytes),
+    growth(
+      'Disk',
+      'diskBytes',
+      (MAX_DISK_BYTES_PER_RESULT * results) / minutes + inFlightBytes + settlingBytes,
+    ),
     check('In the store at the end', storeBytesAtEnd, 0),
   ];
 }

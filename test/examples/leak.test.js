@@ -12,7 +12,7 @@ describe('the leak benchmark', () => {
       '--max-semi-space-size=1',
       'bench/leak.js',
       '--minutes=0.07',
-      '--checkpoint-mb=2',
+      '--checkpoint-mb=0.1',
       `--out=${folder.path}`,
       ...flags,
     ]);
