@@ -1,4 +1,5 @@
 // The files that definitions come from: their checksums, and the project that they lie in.
+import crc32 from 'crc-32';
 import { state, type Source } from './state.js';
 
 const { existsSync, readFileSync, realpathSync } = process.getBuiltinModule('node:fs');
@@ -7,8 +8,9 @@ const { dirname, join, resolve } = process.getBuiltinModule('node:path');
 const TEST_IMPORT = /(?:from|require\()\s*['"](?:node:test|vitest|mocha|@jest\/globals)['"]/;
 const TEST_CALL = /^(?:describe|suite|it|test)(?:\.\w+)?\(/m;
 
+/** Not node:zlib's, whose loading would be a tenth of a worker's start. */
 export function checksum(data: string | Uint8Array): number {
-  return process.getBuiltinModule('node:zlib').crc32(data);
+  return crc32.buf(Buffer.from(data)) >>> 0;
 }
 
 /** The file as this process loaded it, or else as it is now; undefined when it cannot be read. */
