@@ -54,6 +54,12 @@ export class Copies {
       : [this.#cluster.node.id, id];
   }
 
+  /** The node that held the original for this one has died, so a copy here is the only one to count on. */
+  orphan(id: Id, lender: string): void {
+    if (!this.#sources.has(id) || this.#substitutes.has(id)) return;
+    this.#sources.set(id, [lender, 0]);
+  }
+
   forget(id: Id): void {
     this.#sources.delete(id);
     this.#present.delete(id);

@@ -168,6 +168,7 @@ export class Loans {
       if (to[0] !== dead) continue;
       this.#debts.delete(id);
       this.#byAddress.delete(to.join());
+      this.#cluster.copies.orphan(id, dead);
       if (!isOwn && native.phase(id) === Phase.Pending) this.#lose(id, dead);
     }
   }

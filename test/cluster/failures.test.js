@@ -9,7 +9,7 @@ import { newGate, noted, notes, open } from '../support/gate.js';
 import { useFolder } from '../support/run-node.js';
 import { until } from '../support/until.js';
 import { on, useCluster, withCluster } from './support/cluster.js';
-import { Counter, echo, fill, gated, plusOne, putInside, sum, where } from './support/work.js';
+import { Counter, echo, fill, fillOn, gated, plusOne, putInside, sum, where } from './support/work.js';
 
 const LENGTH = 100_000;
 const isAlive = async ({ id }) => (await nodes()).some((node) => node.id === id && node.alive);
@@ -74,6 +74,15 @@ describe('a cluster that changes', () => {
     await assert.rejects(mortal.add.run(1), { name: 'ActorDiedError', message: /has left the cluster/ });
     assert.deepEqual([await lasting.add.run(1), await lasting.where.run()], [11, second.id]);
     assert.equal(await where.options({ placement: { group } }).run(), second.id);
+  });
+
+  it('keeps its copy of an object whose owner has died, though the bytes came from a node that lives', async () => {
+    const [owner, maker] = [await add(), await add()];
+    const [ref] = await fillOn.options(on(owner)).run(maker.id, LENGTH);
+    await get(ref, { copy: true });
+    await remove(owner);
+    await until(async () => (await nodes()).find(({ id }) => id === maker.id).store.usedBytes === 0);
+    assert.equal((await sum.run(ref)).sum, LENGTH);
   });
 
   it('loses no call and runs none twice when the server restarts', async () => {

@@ -7,6 +7,7 @@ const here = () => runtimeContext().nodeId;
 export const echo = task((value) => value);
 export const where = task(() => here());
 export const fill = task((length, value) => new Float64Array(length).fill(value));
+export const fillOn = task((nodeId, length) => [fill.options({ placement: { nodeId } }).remote(length, 1)]);
 export const plusOne = task((numbers) => numbers.map((number) => number + 1));
 export const sum = task((numbers) => ({ sum: numbers.reduce((a, b) => a + b, 0), node: here() }));
 export const sumInside = task(async ([ref]) => (await get(ref)).reduce((a, b) => a + b, 0));
