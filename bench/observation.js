@@ -5,7 +5,7 @@ import { currentSession } from '#src/api/session.js';
 import { addon } from '#src/store/native.js';
 import { Store } from '#src/store/store.js';
 
-const PAIRS = 101;
+const PAIRS = 201;
 const BATCH = 1000;
 const BATCHES_PER_ROUND = 5;
 const MILLION = 1_000_000;

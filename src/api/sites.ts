@@ -1,13 +1,17 @@
-// Records the line that makes each object. A stack costs several calls' time, so in a rush only a sample gets one.
+// Records the line that makes each object. A stack costs twenty calls' time, so in a rush only a sample gets one.
 import { nowMs, setTimeout } from '../common/timers.js';
 import { callSite } from '../definitions/index.js';
 import type { Store } from '../store/store.js';
 
 const BURST = 64;
 const REFILL_MS = 1;
+/** Calls closer together than this earn no tokens by time, which on a busy machine passes while this process waits. */
+const RUSH_CALL_MS = 0.2;
+/** A prime, so that the samples of a loop do not all fall on one of its lines. */
+const RUSH_CALLS_PER_SAMPLE = 2039;
 /** Reading the clock is not free either. */
-const CALLS_PER_LOOK = 16;
-/** So soon after a rush has ended, calls get their lines again. */
+const CALLS_PER_LOOK = 32;
+/** After a pause this long, the next call reads it. */
 const CALM_MS = 10;
 const ALWAYS_BYTES = 1024 * 1024;
 
@@ -16,6 +20,7 @@ export class Sites {
   #tokens = BURST;
   #refilledAtMs = 0;
   #skipped = 0;
+  #untilLook = 0;
   #calm: NodeJS.Timeout | undefined;
   readonly #calledBefore = new Set<number>();
   #lastCallee = 0;
@@ -40,13 +45,16 @@ export class Sites {
   }
 
   #refill(): boolean {
-    if (this.#skipped++ % CALLS_PER_LOOK !== 0) return false;
-    this.#calm ??= setTimeout(() => ([this.#calm, this.#skipped] = [undefined, 0]), CALM_MS).unref();
-    const earned = Math.floor((nowMs() - this.#refilledAtMs) / REFILL_MS);
-    if (earned === 0) return false;
-    this.#refilledAtMs = nowMs();
-    this.#tokens = Math.min(BURST, earned);
-    this.#skipped = 0;
+    if (++this.#skipped === RUSH_CALLS_PER_SAMPLE) return this.#grant(1);
+    if (this.#untilLook-- > 0) return false;
+    this.#untilLook = CALLS_PER_LOOK;
+    this.#calm ??= setTimeout(() => ([this.#calm, this.#untilLook] = [undefined, 0]), CALM_MS).unref();
+    const spareMs = nowMs() - this.#refilledAtMs - this.#skipped * RUSH_CALL_MS;
+    return spareMs >= REFILL_MS && this.#grant(Math.min(BURST, Math.floor(spareMs / REFILL_MS)));
+  }
+
+  #grant(tokens: number): true {
+    [this.#tokens, this.#refilledAtMs, this.#skipped, this.#untilLook] = [tokens, nowMs(), 0, 0];
     return true;
   }
 }
