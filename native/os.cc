@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,20 @@ void awaitProcessorTime(uint64_t durationNs) {
   const timespec duration = {time_t(durationNs / 1'000'000'000), long(durationNs % 1'000'000'000)};
   // Some sandboxes cannot sleep on that clock.
   if (clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &duration, nullptr) != 0) nanosleep(&duration, nullptr);
+}
+
+void preferPromptWakeUps() {
+  // The kernel's `sched_attr`, which older C libraries do not declare.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t sliceNs, deadlineNs, periodNs;
+  } attributes = {};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.sliceNs = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 uint64_t pageBytes() {

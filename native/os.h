@@ -12,6 +12,8 @@ namespace mobula::os {
 uint64_t nowNs();
 /** Sleeps until this process has run for so much longer, in any of its threads. */
 void awaitProcessorTime(uint64_t durationNs);
+/** Asks that this thread, which runs only briefly, go before others when it wakes. Linux heeds it from 6.12 on. */
+void preferPromptWakeUps();
 uint64_t pageBytes();
 int32_t processId();
 unsigned usableCores();

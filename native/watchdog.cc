@@ -65,7 +65,7 @@ void Watchdog::arm(Id call, uint64_t requestBytes, uint64_t deadlineNs) {
   deadlineNs_.store(0, std::memory_order_release);
   if (call) call_.store(call, std::memory_order_release);
   requestBytes_.store(requestBytes, std::memory_order_release);
-  if (requestBytes) std::call_once(watchesMemory_, [this] { std::thread([this] { watchMemory(); }).detach(); });
+  if (requestBytes && !isWatchingMemory_) startWatchingMemory();
   if (!deadlineNs) return;
   // Sequentially consistent against the thread's "set the alarm, then read the deadline".
   deadlineNs_ = deadlineNs;
@@ -117,6 +117,17 @@ void Watchdog::watchTime() {
       convict(Verdict::Timeout, call, 0);
     }
   }
+}
+
+/** On a busy machine a new thread may not run for long enough that a call is over first. */
+void Watchdog::startWatchingMemory() {
+  std::thread([this] {
+    os::preferPromptWakeUps();
+    isWatchingMemory_ = true;
+    isWatchingMemory_.notify_one();
+    watchMemory();
+  }).detach();
+  isWatchingMemory_.wait(false);
 }
 
 /** Memory cannot grow without processor time, so an idle worker costs nothing, and yet no timer or thread is missed. */

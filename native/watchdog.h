@@ -35,6 +35,7 @@ class Watchdog {
   struct Engine;
 
   void watchTime();
+  void startWatchingMemory();
   void watchMemory();
   bool inspectMemory();
   void serveInterrupt();
@@ -50,7 +51,7 @@ class Watchdog {
   os::Ringer ringer_;
   std::atomic<Id> call_ = 0;
   std::atomic<uint64_t> requestBytes_ = 0, baselineBytes_ = 0;
-  std::atomic<bool> isExcused_ = false, isInterruptDue_ = false;
+  std::atomic<bool> isExcused_ = false, isInterruptDue_ = false, isWatchingMemory_ = false;
   /** Resident memory when the main thread was asked for the interrupt that it has not yet begun, or 0. */
   std::atomic<uint64_t> stepStartBytes_ = 0;
   /** The least resident memory since the last interrupt. */
@@ -62,7 +63,7 @@ class Watchdog {
   std::atomic<uint64_t> alarmNs_ = UINT64_MAX;
   std::mutex mutex_;
   std::condition_variable alarm_;
-  std::once_flag watchesTime_, watchesMemory_;
+  std::once_flag watchesTime_;
 };
 
 }  // namespace mobula
