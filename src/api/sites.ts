@@ -7,12 +7,15 @@ const BURST = 64;
 const REFILL_MS = 1;
 /** Calls closer together than this earn no tokens by time, which on a busy machine passes while this process waits. */
 const RUSH_CALL_MS = 0.2;
-/** A prime, so that the samples of a loop do not all fall on one of its lines. */
-const RUSH_CALLS_PER_SAMPLE = 2039;
+/** The calls between samples start here and grow while a rush lasts. Odd, so that two lines in turn both get some. */
+const FIRST_GAP = 2039;
+const LAST_GAP = 65_521;
+/** So long after any rush, calls get their lines again. */
+const MAX_DEBT_MS = 2000;
 /** Reading the clock is not free either. */
 const CALLS_PER_LOOK = 32;
 /** After a pause this long, the next call reads it. */
-const CALM_MS = 10;
+const CALM_MS = 250;
 const ALWAYS_BYTES = 1024 * 1024;
 
 export class Sites {
@@ -20,6 +23,7 @@ export class Sites {
   #tokens = BURST;
   #refilledAtMs = 0;
   #skipped = 0;
+  #gap = FIRST_GAP;
   #untilLook = 0;
   #calm: NodeJS.Timeout | undefined;
   readonly #calledBefore = new Set<number>();
@@ -45,15 +49,16 @@ export class Sites {
   }
 
   #refill(): boolean {
-    if (++this.#skipped === RUSH_CALLS_PER_SAMPLE) return this.#grant(1);
+    if (++this.#skipped === this.#gap) return this.#grant(1, Math.min(LAST_GAP, 2 * this.#gap + 1));
     if (this.#untilLook-- > 0) return false;
     this.#untilLook = CALLS_PER_LOOK;
     this.#calm ??= setTimeout(() => ([this.#calm, this.#untilLook] = [undefined, 0]), CALM_MS).unref();
-    const spareMs = nowMs() - this.#refilledAtMs - this.#skipped * RUSH_CALL_MS;
-    return spareMs >= REFILL_MS && this.#grant(Math.min(BURST, Math.floor(spareMs / REFILL_MS)));
+    const spareMs = nowMs() - this.#refilledAtMs - Math.min(MAX_DEBT_MS, this.#skipped * RUSH_CALL_MS);
+    return spareMs >= REFILL_MS && this.#grant(Math.min(BURST, Math.floor(spareMs / REFILL_MS)), FIRST_GAP);
   }
 
-  #grant(tokens: number): true {
+  #grant(tokens: number, gap: number): true {
+    this.#gap = gap;
     [this.#tokens, this.#refilledAtMs, this.#skipped, this.#untilLook] = [tokens, nowMs(), 0, 0];
     return true;
   }
