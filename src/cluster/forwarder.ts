@@ -5,7 +5,7 @@ import { cancelCall } from '../node/cancel.js';
 import type { Tenant } from '../node/node.js';
 import type { QueueSpec } from '../protocol/specs.js';
 import type { Holding } from '../store/handles.js';
-import { MAX_RETRIES, Out, Outcome, SubmitFlag, type Id } from '../store/native.js';
+import { hasRetries, Out, Outcome, SubmitFlag, type Id } from '../store/native.js';
 import type { Listener } from '../store/waits.js';
 import type { Cluster } from './cluster.js';
 import type { Body, Message } from './messages.js';
@@ -131,9 +131,8 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
       this.lanes.delete(lane.key);
       // Each retry goes to the front.
       for (const flight of [...lane.flights].reverse()) {
-        const { id, attempt, maxRetries } = native.describe(flight.call.id)!;
-        const error =
-          flight.cancellation ?? this.lossOf(flight, attempt < maxRetries || maxRetries === MAX_RETRIES);
+        const { id } = flight.call;
+        const error = flight.cancellation ?? this.lossOf(flight, hasRetries(native.describe(id)!));
         this.#end(flight);
         if (error) store.writer.fail([id], error, flight.cancellation ? Outcome.QuietError : Outcome.Error);
         else native.retry(id, this.id);

@@ -1,9 +1,9 @@
 // One actor, from its creation through its restarts to its death.
-import { ActorDiedError, DefinitionError, InvalidArgumentError } from '../common/errors.js';
+import { ActorDiedError, DefinitionError, InvalidArgumentError, OutOfMemoryError } from '../common/errors.js';
 import { clearTimeout, setTimeout } from '../common/timers.js';
 import type { ActorSpec } from '../protocol/specs.js';
 import { HandleKind, HOLDING, type Holding } from '../store/handles.js';
-import { Outcome, Phase, Verdict, type Id } from '../store/native.js';
+import { hasRetries, Outcome, Phase, Verdict, type Id } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
 import type { Node } from './node.js';
@@ -151,17 +151,18 @@ export class Actor extends Work<ActorSpec> {
     const overrun = overrunError(death, `The ${this.label}`, this.spec);
     const cause = overrun ?? timeout ?? worker.ending?.error ?? crashError(death, `the ${this.label}`, 1);
     const died = this.death ?? this.#diedOf(cause);
+    const lost = !this.death && cause instanceof OutOfMemoryError ? cause : died;
     const restarts =
       !this.death && this.restarts < this.spec.maxRestarts && worker.ending?.isRetriable !== false;
 
     for (const call of infos.reverse()) {
       const cancellation = worker.cancelled.get(call.id);
       const own = cancellation ?? overrun ?? (call === late ? timeout : undefined);
-      if (!own && restarts && call.attempt < call.maxRetries) native.retry(call.id, this.id);
+      if (!own && restarts && hasRetries(call)) native.retry(call.id, this.id);
       else
         store.writer.fail(
           [call.id],
-          own ?? died,
+          own ?? lost,
           cancellation || this.#isQuiet ? Outcome.QuietError : Outcome.Error,
         );
       this.#isDeathSeen ||= !restarts;

@@ -5,6 +5,7 @@ import { formatSize, MB } from '../common/sizes.js';
 import { setTimeout } from '../common/timers.js';
 import { memoryGauge } from '../host/index.js';
 import { chooseVictims, type VictimCandidate } from '../scheduler/index.js';
+import { hasRetries } from '../store/native.js';
 import { Actor } from './actor.js';
 import { outOfMemory } from './deaths.js';
 import type { Node } from './node.js';
@@ -90,7 +91,7 @@ export class MemoryMonitor {
     return {
       worker: id,
       state: isActor ? 'actor' : work ? 'task' : 'idle',
-      retriable: isActor ? work.restarts < work.spec.maxRestarts : !info || info.attempt < info.maxRetries,
+      retriable: isActor ? work.restarts < work.spec.maxRestarts : !info || hasRetries(info),
       startedAtMs: callStartNs / 1e6,
       privateBytes: privateBytesOf(process?.pid),
     };

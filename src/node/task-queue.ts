@@ -2,7 +2,7 @@
 import { TaskCancelledError } from '../common/errors.js';
 import { nowMs } from '../common/timers.js';
 import { openQueue, type TaskSpec } from '../protocol/specs.js';
-import { MAX_RETRIES, Outcome, Verdict, type EntryInfo, type Id } from '../store/native.js';
+import { hasRetries, Outcome, Verdict, type EntryInfo, type Id } from '../store/native.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
@@ -98,8 +98,7 @@ export class TaskQueue extends Work<TaskSpec> {
         : undefined;
     if (overrun) return info?.verdict === Verdict.Memory && this.#retryLarger(call.id) ? undefined : overrun;
 
-    const hasRetries = call.attempt < call.maxRetries || call.maxRetries === MAX_RETRIES;
-    if (!hasRetries || worker.ending?.isRetriable === false)
+    if (!hasRetries(call) || worker.ending?.isRetriable === false)
       return worker.ending?.error ?? crashError(death, name, call.attempt + 1);
     this.node.native.retry(call.id, this.id);
     return undefined;

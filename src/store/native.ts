@@ -94,6 +94,9 @@ export interface EntryInfo {
   timeoutMs: number;
 }
 
+export const hasRetries = ({ attempt, maxRetries }: EntryInfo): boolean =>
+  attempt < maxRetries || maxRetries === MAX_RETRIES;
+
 /** Objects that were made alike and are of like size; with a `kind`, those of them that one holder holds in that way. */
 export interface ObjectGroup extends Pick<EntryInfo, 'role' | 'name' | 'site' | 'creatorPid' | 'isAbsent'> {
   /** The number of bits in each one's size. */
