@@ -65,7 +65,7 @@ function parseUrl(text: string): URL {
   const spelled = text.includes('://') ? text.trim() : `nats://${text.trim()}`;
   const url = URL.canParse(spelled) ? new URL(spelled) : undefined;
   if (url?.hostname && ['nats:', 'tls:'].includes(url.protocol)) return url;
-  const shown = text.replace(/[^/]*@/, '…@');
+  const shown = text.replace(/^(\s*\w+:\/\/)?.*@/s, '$1…@');
   throw new InvalidArgumentError(`Option "address" must be ${ADDRESS_HELP}, but has '${shown}'.`);
 }
 
