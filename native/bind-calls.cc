@@ -38,7 +38,6 @@ Id submit(Attachment& self, Client& client, Id queue, Index name, Index site, ui
       client.table.create(origin, client.table.at(queue).queue, options, self.writeBuffer.first(argumentBytes));
   const Id id = client.table.idOf(call);
   poke(call.attempt, uint16_t(flags >> kAttemptShift));
-  if (parent) poke(client.member.self.madeCalls, true);
   if (!mentions.empty()) {
     auto txn = client.member.lockStore();
     client.table.mention(call, mentions);
@@ -171,7 +170,6 @@ void defineWorking(Methods& methods) {
     Process& process = client.member.self;
     poke(process.call, id);
     poke(process.callStartNs, os::nowNs());
-    if (process.running == 1) poke(process.madeCalls, false);
     self.out[kOutStartNs] = double(process.callStartNs);
     return id;
   });

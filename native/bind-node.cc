@@ -40,7 +40,6 @@ Napi::Object describeProcess(Attachment& self, Process& process) {
       .set("running", peek(process.running))
       .set("call", peek(process.call))
       .set("callStartNs", peek(process.callStartNs))
-      .set("madeCalls", peek(process.madeCalls))
       .set("verdict", peek(process.verdict))
       .set("verdictCall", peek(process.verdictCall))
       .set("observedBytes", peek(process.observedBytes))

@@ -223,7 +223,6 @@ struct Process {
   uint32_t running;
   Id call;
   uint64_t callStartNs;
-  bool madeCalls;
   std::atomic<bool> lending, lendingSeen;
   Verdict verdict;
   Id verdictCall;

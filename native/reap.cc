@@ -34,7 +34,7 @@ std::vector<Id> Table::reap(Slot dead) {
   // It may have emptied a cell without moving on.
   if (inbox.cells[inbox.head % kInboxCells] >> kIdBits != (inbox.head / kInboxCells << kIdBits) >> kIdBits)
     inbox.head++;
-  process.inside = process.madeCalls = false;
+  process.inside = false;
   process.lending = process.lendingSeen = false;
   process.verdict = Verdict::None;
   process.spanCount = process.running = 0;

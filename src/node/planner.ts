@@ -137,7 +137,7 @@ export class Planner {
       case 'spawn':
         return workers.spawn(instruction.worker, instruction.workerKey, instruction.gpuIds);
       case 'grant':
-        Object.assign(worker, { work, isLending: false, leasedAtMs: nowMs() });
+        Object.assign(worker, { work, isLending: false });
         if (work.spec.resources.cpus) this.#lenders.add(worker);
         return work.granted(worker);
       case 'recall':

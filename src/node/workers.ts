@@ -3,7 +3,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { MB } from '../common/sizes.js';
-import { clearTimeout, nowMs, setTimeout, within } from '../common/timers.js';
+import { clearTimeout, setTimeout, within } from '../common/timers.js';
 import type { Job } from '../protocol/messages.js';
 import type { WorkSpec } from '../protocol/specs.js';
 import { NODE_SLOT, packageRoot, type Id, type Slot } from '../store/native.js';
@@ -23,7 +23,6 @@ export interface Worker {
   isReady: boolean;
   /** What it has leased. */
   work?: Work;
-  leasedAtMs: number;
   isLending: boolean;
   /** Why the node is ending it: what its calls get, and whether they may be retried. */
   ending?: { error?: Error; isRetriable: boolean };
@@ -70,7 +69,7 @@ export class Workers {
         this.#clearUp(worker, how);
       });
     const deadline = setTimeout(() => worker.isReady || this.end(worker), START_DEADLINE_MS);
-    const state = { isReady: false, isLending: false, leasedAtMs: nowMs(), cancelled: new Map() };
+    const state = { isReady: false, isLending: false, cancelled: new Map() };
     const worker: Worker = { id, job, gpuIds, process: child, exited, ...state };
     this.all.set(id, worker);
   }

@@ -114,7 +114,6 @@ export interface ProcessInfo {
   /** The call that it claimed last. */
   call: Id;
   callStartNs: number;
-  madeCalls: boolean;
   verdict: ValueOf<typeof Verdict>;
   verdictCall: Id;
   observedBytes: number;

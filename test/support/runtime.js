@@ -6,12 +6,12 @@ import { Cluster } from 'mobula/testing';
 import { processTree } from '../../bench/support/process-tree.js';
 
 /** Set MOBULA_TEST_CLUSTER=1 to run these runtimes as clusters of two nodes. */
-export const ON_CLUSTER = process.env.MOBULA_TEST_CLUSTER === '1';
+const ON_CLUSTER = process.env.MOBULA_TEST_CLUSTER === '1';
 const DEFAULTS = { cpus: 2, memory: '4GB', objectStoreMemory: '256MB' };
 const LEAK_DEADLINE_MS = 5000;
 
 /** Whatever a test has dropped must be freed by collection alone. */
-export async function assertNothingHeld() {
+async function assertNothingHeld() {
   const empty = {
     usedBytes: 0,
     objectCount: 0,

@@ -29,7 +29,7 @@ export const reductionFactor = numberWhere('a number from 1.5 to 1000', (n) => n
 export const DIVERGED = -Infinity;
 
 /** The value under a key, where `a/b` also finds `{ a: { b } }`. */
-export function metricOf(metrics: unknown, key: string): unknown {
+function metricOf(metrics: unknown, key: string): unknown {
   if (typeof metrics !== 'object' || metrics === null) return undefined;
   const record = metrics as Record<string, unknown>;
   if (key in record) return record[key];

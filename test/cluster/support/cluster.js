@@ -7,7 +7,7 @@ import { until } from '../../support/until.js';
 export const SMALL = { objectStoreMemory: '128MB', memory: '1GB' };
 export const on = ({ id }) => ({ placement: { nodeId: id } });
 
-export async function assertClusterEmpty() {
+async function assertClusterEmpty() {
   let found;
   const isEmpty = async () => {
     await collectGarbage();
