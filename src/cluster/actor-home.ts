@@ -1,5 +1,5 @@
 // What the node that made an actor does for it: takes its name, finds it a node, and another when that one dies.
-import { ActorDiedError, InvalidArgumentError } from '../common/errors.js';
+import { diedOf, killedError, nameTakenError } from '../node/refusals.js';
 import { uniqueKey, type ActorSpec } from '../protocol/specs.js';
 import type { Measure } from '../scheduler/cluster-view.js';
 import { toAmounts } from '../scheduler/resources.js';
@@ -49,10 +49,9 @@ export class ActorHome {
   }
 
   async kill(): Promise<void> {
-    const message = `The ${this.#stub.label} was ended by kill().`;
     const seat = this.#seat;
     const killed = seat && this.#cluster.rpc.ask(seat.node, 'killActor', seat);
-    this.#die(new ActorDiedError(message, { cause: new Error('kill() was called.') }), true);
+    this.#die(killedError(this.#stub.spec), true);
     await killed?.catch(() => {});
   }
 
@@ -67,7 +66,7 @@ export class ActorHome {
 
   hostDied(node: string): void {
     if (this.restarts >= this.#stub.spec.maxRestarts) {
-      return this.#die(this.#stub.diedOf(new Error(`Its node ${node} has left the cluster.`)), false);
+      return this.#die(diedOf(this.#stub.spec, new Error(`Its node ${node} has left the cluster.`)), false);
     }
     this.restarts++;
     void this.#place();
@@ -85,10 +84,7 @@ export class ActorHome {
   async #takeName(): Promise<void> {
     const { name, key } = this.#stub.spec;
     if (name === undefined || (await this.#cluster.names.claim(name, key))) return;
-    const cause = new InvalidArgumentError(
-      `The name ${JSON.stringify(name)} is taken. Use getActor(), or kill that actor first.`,
-    );
-    this.#die(this.#stub.diedOf(cause), false);
+    this.#die(nameTakenError(this.#stub.spec), false);
   }
 
   /** It takes no resources until its arguments are ready. */

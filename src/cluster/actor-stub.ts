@@ -1,7 +1,7 @@
 // An actor as every node that holds it sees it: a queue whose calls go straight to the node that hosts the actor.
-import { ActorDiedError } from '../common/errors.js';
 import type { Tenant } from '../node/node.js';
 import { Outcomes } from '../node/outcomes.js';
+import { actorLabel, diedOf } from '../node/refusals.js';
 import type { ActorSpec } from '../protocol/specs.js';
 import { Outcome, type Id } from '../store/native.js';
 import type { ActorHome } from './actor-home.js';
@@ -43,16 +43,11 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
   }
 
   get label(): string {
-    const { definition, name } = this.spec;
-    return `actor ${definition.name}${name === undefined ? '' : ` ${JSON.stringify(name)}`}`;
+    return actorLabel(this.spec);
   }
 
   get passesOn(): Tenant['passesOn'] {
     return { spec: this.spec, obstacle: `its actor, which waits for ${this.site.obstacle}` };
-  }
-
-  diedOf(cause: Error): Error {
-    return new ActorDiedError(`The ${this.label} died: ${cause.message}`, { cause });
   }
 
   change(state: ActorState): void {
@@ -118,7 +113,7 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
 
   protected lossOf({ lane }: Flight, mayRetry: boolean): Error | undefined {
     this.isDeathSeen = true;
-    return mayRetry ? undefined : this.diedOf(new Error(`Its node ${lane.node} has left the cluster.`));
+    return mayRetry ? undefined : diedOf(this.spec, new Error(`Its node ${lane.node} has left the cluster.`));
   }
 
   protected override discarded(): void {
@@ -130,6 +125,8 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
   #checkOrphaned(): void {
     const hasHost = this.seat !== undefined && !this.cluster.isDead(this.seat.node);
     if (!this.cluster.isDead(this.home) || (this.spec.detached && hasHost)) return;
-    this.change({ death: this.diedOf(new Error(`Node ${this.home}, which made it, has left the cluster.`)) });
+    this.change({
+      death: diedOf(this.spec, new Error(`Node ${this.home}, which made it, has left the cluster.`)),
+    });
   }
 }

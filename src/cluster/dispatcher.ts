@@ -1,13 +1,14 @@
 // Deals one class of tasks out to the nodes. A call goes to a node that has room for it, by preference the one that has
 // its arguments. While calls are short, some wait at each node as well; one that waits while another node is free is
 // asked back.
-import { TaskCancelledError, WorkerCrashedError } from '../common/errors.js';
+import { WorkerCrashedError } from '../common/errors.js';
 import { KB } from '../common/sizes.js';
 import { nowMs } from '../common/timers.js';
 import type { Tenant } from '../node/node.js';
 import { calleeOf, type TaskSpec } from '../protocol/specs.js';
 import { amountOf, toAmounts, type Amounts } from '../scheduler/resources.js';
 import { MAX_RETRIES, Outcome, SubmitFlag, type Id } from '../store/native.js';
+import { outcomeOf } from '../store/writer.js';
 import type { Cluster } from './cluster.js';
 import { Forwarder, MAX_DEPTH, type Call, type Flight, type Lane } from './forwarder.js';
 import type { Body } from './messages.js';
@@ -71,10 +72,7 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     const { waiting, blocked } = native.backlog(this.id, true);
     this.#site.setInUse(waiting + blocked + this.flightCount > 0);
     const refusal = this.#site.refusal(waiting > 0);
-    if (refusal) {
-      const outcome = refusal instanceof TaskCancelledError ? Outcome.QuietError : Outcome.Error;
-      return void node.refuseAll(this.id, refusal, outcome);
-    }
+    if (refusal) return void node.refuseAll(this.id, refusal, outcomeOf(refusal));
     if (waiting === 0) return;
     const seats = this.#site.seats();
     for (let target, call; (target = this.#choose(seats)) && (call = this.take());) {

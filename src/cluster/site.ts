@@ -1,6 +1,7 @@
 // Where a class of tasks or an actor is allowed to run, by its `placement`, and why it cannot run anywhere.
-import { InsufficientResourcesError, TaskCancelledError } from '../common/errors.js';
+import { TaskCancelledError } from '../common/errors.js';
 import { nowMs } from '../common/timers.js';
+import { noSuchNodeError } from '../node/refusals.js';
 import { groupPlacementOf, type GroupPlacement, type WorkSpec } from '../protocol/specs.js';
 import { addAmounts, formatAmounts, lacking, toAmounts, type Amounts } from '../scheduler/resources.js';
 import { HandleKind, type Holding } from '../store/handles.js';
@@ -85,9 +86,7 @@ export class Site {
       return this.#patience.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
     const mayCome = !this.#cluster.isDead(this.#nodeId) && nowMs() - this.#madeAtMs < UNKNOWN_NODE_MS;
     if (roster.view.has(this.#nodeId) || mayCome) return undefined;
-    return new InsufficientResourcesError(
-      `Insufficient cluster resources: there is no node ${JSON.stringify(this.#nodeId)}. nodes() lists them.`,
-    );
+    return noSuchNodeError(this.#nodeId);
   }
 
   /** The spec of the queue that the target serves. */

@@ -1,5 +1,5 @@
 // One actor, from its creation through its restarts to its death.
-import { ActorDiedError, DefinitionError, InvalidArgumentError, OutOfMemoryError } from '../common/errors.js';
+import { ActorDiedError, DefinitionError, OutOfMemoryError } from '../common/errors.js';
 import { clearTimeout, setTimeout } from '../common/timers.js';
 import type { ActorSpec } from '../protocol/specs.js';
 import { HandleKind, HOLDING, type Holding } from '../store/handles.js';
@@ -8,6 +8,7 @@ import type { ObjectRef } from '../store/ref.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
 import type { Node } from './node.js';
 import { Outcomes } from './outcomes.js';
+import { actorLabel, diedOf, killedError, nameTakenError } from './refusals.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
 
@@ -38,8 +39,7 @@ export class Actor extends Work<ActorSpec> {
   }
 
   get label(): string {
-    const { definition, name } = this.spec;
-    return `actor ${definition.name}${name === undefined ? '' : ` ${JSON.stringify(name)}`}`;
+    return actorLabel(this.spec);
   }
 
   get isInUse(): boolean {
@@ -57,13 +57,7 @@ export class Actor extends Work<ActorSpec> {
     this.#args = args;
     // In a cluster, the actor's home has seen to its name.
     const taken = name !== undefined && !this.spec.hosted && Actor.named(this.node, name) !== undefined;
-    const error = taken
-      ? this.#diedOf(
-          new InvalidArgumentError(
-            `The name ${JSON.stringify(name)} is taken. Use getActor(), or kill that actor first.`,
-          ),
-        )
-      : this.infeasibility();
+    const error = taken ? nameTakenError(this.spec) : this.infeasibility();
     if (error) return this.#die(error, false);
     if (name !== undefined) namedActors.set(name, this);
     if (detached) this.#self = store.hold(this.id, HandleKind.Actor);
@@ -86,12 +80,7 @@ export class Actor extends Work<ActorSpec> {
   }
 
   async kill(): Promise<void> {
-    this.#die(
-      new ActorDiedError(`The ${this.label} was ended by kill().`, {
-        cause: new Error('kill() was called.'),
-      }),
-      true,
-    );
+    this.#die(killedError(this.spec), true);
     await this.worker?.exited;
   }
 
@@ -130,7 +119,7 @@ export class Actor extends Work<ActorSpec> {
         this.#die(
           failure.cause instanceof DefinitionError
             ? failure.cause
-            : this.#diedOf(failure.cause, 'failed to start'),
+            : diedOf(this.spec, failure.cause, 'failed to start'),
           false,
         );
       });
@@ -150,7 +139,7 @@ export class Actor extends Work<ActorSpec> {
     const timeout = late && timeoutError(this.nameOf(late), late.timeoutMs);
     const overrun = overrunError(death, `The ${this.label}`, this.spec);
     const cause = overrun ?? timeout ?? worker.ending?.error ?? crashError(death, `the ${this.label}`, 1);
-    const died = this.death ?? this.#diedOf(cause);
+    const died = this.death ?? diedOf(this.spec, cause);
     const lost = !this.death && cause instanceof OutOfMemoryError ? cause : died;
     const restarts =
       !this.death && this.restarts < this.spec.maxRestarts && worker.ending?.isRetriable !== false;
@@ -187,13 +176,6 @@ export class Actor extends Work<ActorSpec> {
     this.node.native.grant(worker.slot!, this.id);
     if (this.restarts >= this.spec.maxRestarts) this.#args!.release();
     this.#readiness.resolve();
-  }
-
-  #diedOf(cause: unknown, verb = 'died'): ActorDiedError {
-    return new ActorDiedError(
-      `The ${this.label} ${verb}: ${(cause as Error | undefined)?.message ?? cause}`,
-      { cause },
-    );
   }
 
   #retire(): void {

@@ -1,8 +1,8 @@
 // One class of tasks: reports its backlog, lends its queue to workers, and retries or fails what a dead one was running.
-import { TaskCancelledError } from '../common/errors.js';
 import { nowMs } from '../common/timers.js';
 import { openQueue, type TaskSpec } from '../protocol/specs.js';
-import { hasRetries, Outcome, Verdict, type EntryInfo, type Id } from '../store/native.js';
+import { hasRetries, Verdict, type EntryInfo, type Id } from '../store/native.js';
+import { outcomeOf } from '../store/writer.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
@@ -64,22 +64,13 @@ export class TaskQueue extends Work<TaskSpec> {
   }
 
   refuse(error: Error): void {
-    this.node.refuseAll(
-      this.id,
-      error,
-      error instanceof TaskCancelledError ? Outcome.QuietError : Outcome.Error,
-    );
+    this.node.refuseAll(this.id, error, outcomeOf(error));
   }
 
   workerDied(death: Death, calls: Id[]): void {
     for (const id of calls) {
       const error = this.#retry(death, this.node.native.describe(id)!);
-      if (error)
-        this.node.store.writer.fail(
-          [id],
-          error,
-          error instanceof TaskCancelledError ? Outcome.QuietError : Outcome.Error,
-        );
+      if (error) this.node.store.writer.fail([id], error, outcomeOf(error));
     }
     this.leaseEnded(death.worker);
   }

@@ -6,6 +6,7 @@ import type { EntryInfo, Id } from '../store/native.js';
 import type { Death } from './deaths.js';
 import type { Group } from './group.js';
 import type { Node, Tenant } from './node.js';
+import { noSuchNodeError } from './refusals.js';
 import { workerKeyOf, type Worker } from './workers.js';
 
 export abstract class Work<Spec extends TaskSpec | ActorSpec = TaskSpec | ActorSpec> implements Tenant {
@@ -50,10 +51,8 @@ export abstract class Work<Spec extends TaskSpec | ActorSpec = TaskSpec | ActorS
   protected infeasibility(): Error | undefined {
     const { placement, resources } = this.spec;
     const nodeId = typeof placement === 'object' && 'nodeId' in placement ? placement.nodeId : this.node.id;
-    const message =
-      nodeId === this.node.id
-        ? this.node.planner.scheduler.infeasible(resources)
-        : `Insufficient cluster resources: there is no node ${JSON.stringify(nodeId)}. nodes() lists them.`;
+    if (nodeId !== this.node.id) return noSuchNodeError(nodeId);
+    const message = this.node.planner.scheduler.infeasible(resources);
     return message === undefined ? undefined : new InsufficientResourcesError(message);
   }
 

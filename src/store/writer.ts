@@ -1,6 +1,6 @@
 // Encodes values and settles entries with them, waiting for room when the store has none.
 import { encodableError, Encoder } from '../codec/index.js';
-import { ObjectStoreFullError, SerializationError } from '../common/errors.js';
+import { ObjectStoreFullError, SerializationError, TaskCancelledError } from '../common/errors.js';
 import { KB } from '../common/sizes.js';
 import { forEachPart, frameBytes, type Payload } from './frame.js';
 import { HandleKind, type Holding } from './handles.js';
@@ -16,6 +16,10 @@ export interface Need {
 
 /** An error up to this size is stored even in a full store. */
 const OVERDRAFT_BYTES = 256 * KB;
+
+/** A cancellation is not reported if nobody reads it. */
+export const outcomeOf = (error: unknown): Outcome =>
+  error instanceof TaskCancelledError ? Outcome.QuietError : Outcome.Error;
 
 export class Writer {
   /** Resolves when another try is worth it, or rejects with `ObjectStoreFullError`. */

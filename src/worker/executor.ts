@@ -2,7 +2,7 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { CurrentCall, Session } from '../api/session.js';
 import { encodableError } from '../codec/index.js';
-import { InvalidArgumentError, TaskCancelledError, TaskTimeoutError } from '../common/errors.js';
+import { InvalidArgumentError, TaskTimeoutError } from '../common/errors.js';
 import { clearTimeout, nowMs, setTimeout, sleep } from '../common/timers.js';
 import { loadDefinition, type DefinitionId } from '../definitions/index.js';
 import type { Commands, Handlers } from '../protocol/messages.js';
@@ -19,6 +19,7 @@ import { Charge, Outcome, type Id } from '../store/native.js';
 import type { CallServer } from '../store/pump.js';
 import type { ObjectRef } from '../store/ref.js';
 import type { Store } from '../store/store.js';
+import { outcomeOf } from '../store/writer.js';
 import { ArgumentReader, ViewCache } from './arguments.js';
 import { Call } from './call.js';
 import { sendItems, unstreamed } from './generator.js';
@@ -222,12 +223,7 @@ export class Executor implements CallServer {
     this.#limits.end(call);
     this.#markFinished(call);
     if (isUsers && call.retriesError && !call.abortedBy) this.#store.native.retry(call.id, call.queue);
-    else
-      this.#store.writer.fail(
-        [call.id],
-        error,
-        error instanceof TaskCancelledError ? Outcome.QuietError : Outcome.Error,
-      );
+    else this.#store.writer.fail([call.id], error, outcomeOf(error));
     this.#leave(call);
   }
 
