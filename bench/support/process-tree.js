@@ -27,6 +27,12 @@ export function processTree(rootPid = process.pid) {
   return tree;
 }
 
+/** The paths in /proc of a process's open files whose targets match. */
+export function openFiles(pid, pattern) {
+  const paths = list(`/proc/${pid}/fd`).map((fd) => `/proc/${pid}/fd/${fd}`);
+  return paths.filter((path) => pattern.test(unlessGone(() => readlinkSync(path), '')));
+}
+
 /**
  * `memoryBytes` is the proportional set size (PSS) of the tree, with its shared memory counted once and in full.
  * PSS alone would miss a page of the store that no process has mapped just now, so `sharedBytes` is what the tree's

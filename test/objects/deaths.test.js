@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import * as mobula from 'mobula';
-import { processTree } from '../../bench/support/process-tree.js';
+import { openFiles, processTree } from '../../bench/support/process-tree.js';
+import { rejection } from '../support/rejection.js';
 import { runNode } from '../support/run-node.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { filled, gated, isFilled, Keeper, lengths } from './fixtures/definitions.js';
-import { gate, liveObjectCount, nodePid, openFiles, rejection } from './helpers.js';
+import { gate, liveObjectCount, nodePid } from './helpers.js';
 import { killReaders } from './readers.js';
 
 const { asCompleted, get, init, KB, listTasks, MB, put, shutdown, storeStats, wait } = mobula;

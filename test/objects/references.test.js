@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { get, kill, listActors, listObjects, listTasks, MB, put, ready, storeStats, wait } from 'mobula';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import * as remote from './fixtures/definitions.js';
-import { gate, liveObjectCount, rejection } from './helpers.js';
+import { gate, liveObjectCount } from './helpers.js';
 
 const { filled, isFilled, Keeper } = remote;
 

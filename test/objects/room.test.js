@@ -13,10 +13,11 @@ import {
   storeStats,
 } from 'mobula';
 import { sampleProcessTree } from '../../bench/support/process-tree.js';
+import { rejection } from '../support/rejection.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import * as remote from './fixtures/definitions.js';
-import { gate, rejection } from './helpers.js';
+import { gate } from './helpers.js';
 
 const { filled, isFilled, Keeper } = remote;
 

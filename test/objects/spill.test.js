@@ -2,11 +2,13 @@ import assert from 'node:assert/strict';
 import { closeSync, existsSync, openSync, readdirSync, statSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import * as mobula from 'mobula';
+import { openFiles } from '../../bench/support/process-tree.js';
+import { rejection } from '../support/rejection.js';
 import { ROOT, run, runNode, TSX, useFolder } from '../support/run-node.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { echo, fail, filled, firstOf, isFilled, lengths, make } from './fixtures/definitions.js';
-import { nodePid, openFiles, rejection } from './helpers.js';
+import { nodePid } from './helpers.js';
 
 const { get, init, KB, listObjects, loadObject, MB, put, saveObject, shutdown, storeStats, wait } = mobula;
 

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
 import { get, KB, listObjects, MB, ObjectRef, put, registerSerializer, storeStats } from 'mobula';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import * as remote from './fixtures/definitions.js';
-import { liveObjectCount, rejection } from './helpers.js';
+import { liveObjectCount } from './helpers.js';
 
 const { filled, isFilled, Matrix } = remote;
 

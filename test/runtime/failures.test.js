@@ -9,6 +9,7 @@ import {
   wait,
 } from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import * as calls from './fixtures/calls.js';
 import { ended } from './fixtures/processes.js';
@@ -17,14 +18,12 @@ import { decline, Declined, Declining, Money } from './fixtures/registered.js';
 const { add, blocked, count, crashy, echo, exit, flaky, held, returnFunction } = calls;
 const { throwInTimer, throwNested, throwSubclass, throwValue } = calls;
 
-const thrownBy = (promise) => promise.then(assert.fail, (thrown) => thrown);
-
 describe('a task that fails', () => {
   useRuntime();
 
   it('throwing a subclass with code, cause, a cycle and a function: all that is data arrives', async () => {
     for (const thrower of [throwSubclass, throwNested]) {
-      const error = await thrownBy(thrower.run());
+      const error = await rejection(thrower.run());
       assert.ok(error instanceof RangeError && error.cause instanceof TypeError);
       assert.deepEqual(
         [error.name, error.message, error.code, error.cause.message, error.used, error.retry],
@@ -37,7 +36,7 @@ describe('a task that fails', () => {
 
   it('throwing a string, or any other value: that arrives', async () => {
     for (const value of ['plain', 0, null, undefined, { status: 404 }]) {
-      assert.deepEqual(await thrownBy(throwValue.run(value)), value);
+      assert.deepEqual(await rejection(throwValue.run(value)), value);
     }
   });
 
@@ -46,8 +45,8 @@ describe('a task that fails', () => {
     const cancelled = calls.heldUntilAborted.options({ signal: controller.signal }).remote(gate);
     await noted(gate);
     controller.abort(new Declined(new Money(5)));
-    const causeOf = async (promise) => (await thrownBy(promise)).cause;
-    const errors = [thrownBy(decline.run(5)), causeOf(ready(Declining.remote(5))), causeOf(get(cancelled))];
+    const causeOf = async (promise) => (await rejection(promise)).cause;
+    const errors = [rejection(decline.run(5)), causeOf(ready(Declining.remote(5))), causeOf(get(cancelled))];
     for (const error of await Promise.all(errors)) {
       assert.ok(error instanceof Declined);
       assert.deepEqual([error.message, error.amount], ['declined 5', new Money(5)]);
@@ -80,7 +79,7 @@ describe('a task that fails', () => {
 
   it('by a crash each time gives WorkerCrashedError after 3 retries', async () => {
     const gate = newGate();
-    const error = await thrownBy(crashy.run(gate, Infinity));
+    const error = await rejection(crashy.run(gate, Infinity));
     assert.ok(error instanceof MobulaError);
     assert.equal(error.code, 'WORKER_CRASHED');
     assert.match(error.message, /crashy .* SIGKILL, on the last of 4 attempts/);
@@ -117,7 +116,7 @@ describe('a task that fails', () => {
     const hogs = Array.from({ length: cpus }, () => held.run(hog));
     await noted(hog, cpus);
     const queued = echo.options({ timeoutMs: 200 }).remote('patient');
-    const spinner = thrownBy(blocked.options({ timeoutMs: 200, cpus: 0 }).run(spin));
+    const spinner = rejection(blocked.options({ timeoutMs: 200, cpus: 0 }).run(spin));
     assert.equal((await wait([queued], { timeoutMs: 1000 })).ready.length, 0);
 
     const error = await spinner;

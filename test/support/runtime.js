@@ -1,9 +1,9 @@
 // Starts a runtime for tests, and checks that they leave no object, resource, process or descriptor behind.
 import assert from 'node:assert/strict';
-import { readdirSync, readlinkSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import * as mobula from 'mobula';
 import { Cluster } from 'mobula/testing';
-import { processTree } from '../../bench/support/process-tree.js';
+import { openFiles, processTree } from '../../bench/support/process-tree.js';
 
 /** Set MOBULA_TEST_CLUSTER=1 to run these runtimes as clusters of two nodes. */
 const ON_CLUSTER = process.env.MOBULA_TEST_CLUSTER === '1';
@@ -46,17 +46,6 @@ async function assertNothingHeld() {
   assert.deepEqual({ ...found, objects: await mobula.listObjects({ limit: 5 }) }, { ...empty, objects: [] });
 }
 
-function segmentDescriptors() {
-  const target = (fd) => {
-    try {
-      return readlinkSync(`/proc/self/fd/${fd}`);
-    } catch {
-      return '';
-    }
-  };
-  return readdirSync('/proc/self/fd').filter((fd) => target(fd).startsWith('/memfd:mobula'));
-}
-
 /** The driver's node offers nothing, so that every call crosses to the second. */
 async function startOnCluster({ execArgv, ...options }) {
   const cluster = await Cluster.start();
@@ -87,7 +76,7 @@ async function start(options) {
       [],
       'processes outlived the shutdown',
     );
-    assert.deepEqual(segmentDescriptors(), [], 'the segment is still open');
+    assert.deepEqual(openFiles(process.pid, /^\/memfd:mobula/), [], 'the segment is still open');
   };
 }
 

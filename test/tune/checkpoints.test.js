@@ -11,9 +11,10 @@ import {
 import { join } from 'node:path';
 import { MB, SerializationError, storeStats } from 'mobula';
 import * as tune from 'mobula/tune';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import { alwaysPause, checkpointNames, loggedIterations, range } from './support/experiments.js';
-import { rejection, statuses, stepUntil, useLab, warningsOf } from './support/experiments.js';
+import { statuses, stepUntil, useLab, warningsOf } from './support/experiments.js';
 import { counter, counterClass, parallelCounter, player, readState } from './support/trainables.js';
 
 describe("Tune's checkpoints", () => {
@@ -124,7 +125,8 @@ describe("Tune's checkpoints", () => {
           ...{
             space,
             scheduler,
-            seed: 1, numSamples: 8,
+            seed: 1,
+            numSamples: 8,
             metric: 'score',
             mode: 'max',
             callbacks: [{ onTrialResult }],

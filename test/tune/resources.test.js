@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { basename } from 'node:path';
 import { availableResources, MB, OutOfMemoryError, TuneError } from 'mobula';
 import * as tune from 'mobula/tune';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
-import { rejection, statuses, stepUntil, useLab } from './support/experiments.js';
+import { statuses, stepUntil, useLab } from './support/experiments.js';
 import { counterClass, generator, player, rollouts, sized, stalledGenerator } from './support/trainables.js';
 
 const stalled = { waitAt: 1, gate: '/never' };

@@ -15,8 +15,9 @@ import { open } from 'lmdb';
 import { put } from 'mobula';
 import * as tune from 'mobula/tune';
 import { killRepeatedly } from '../../bench/tune/kills.js';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
-import { checkpointNames, loggedIterations, range, rejection } from './support/experiments.js';
+import { checkpointNames, loggedIterations, range } from './support/experiments.js';
 import { startDriver, statuses, stepUntil, useLab } from './support/experiments.js';
 import { counter } from './support/trainables.js';
 

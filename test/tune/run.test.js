@@ -11,9 +11,10 @@ import {
   TuneError,
 } from 'mobula';
 import * as tune from 'mobula/tune';
+import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import { alwaysPause, loggedIterations, loggedResults, range } from './support/experiments.js';
-import { rejection, statuses, stepUntil, useLab } from './support/experiments.js';
+import { statuses, stepUntil, useLab } from './support/experiments.js';
 import { averager, counter, counterClass, generator, player } from './support/trainables.js';
 
 const read = (trial, name) => readFileSync(join(trial.directory, name), 'utf8');

@@ -58,13 +58,6 @@ export function loggedResults({ directory }) {
 
 export const loggedIterations = (trial) => loggedResults(trial).map((result) => result.training_iteration);
 
-/** The error with which the promise rejects. */
-export const rejection = (promise) =>
-  promise.then(
-    () => assert.fail('it did not reject'),
-    (error) => error,
-  );
-
 /** What Tune has warned of while the work ran. */
 export async function warningsOf(work) {
   const [warn, warnings] = [console.warn, []];
