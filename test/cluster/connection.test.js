@@ -87,6 +87,10 @@ describe('connecting to NATS', () => {
     assert.match(whyUnsafe('127.0.0.1.example:4222', { host: '127.0.0.1' }), /anyone could run code/);
   });
 
+  it('keeps a password out of the error about a bad address', () => {
+    assert.throws(() => connectionOptions('nats://user:first/second@host'), /but has 'nats:\/\/…@host'/);
+  });
+
   it('says so when the server has no JetStream, or is not there', async () => {
     server = await NatsServer.start({ jetstream: undefined });
     await assert.rejects(joinMesh('a', { address: server.address }), /--jetstream/);

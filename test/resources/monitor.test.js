@@ -21,9 +21,10 @@ describe('a machine past its memoryUsageThreshold', () => {
 
   it('ends an actor, whose calls learn why', async () => {
     const holder = Holder.remote();
-    const error = await holder.ask.run(holder, newGate()).catch((error) => error);
+    const gate = newGate();
+    const error = await holder.ask.run(holder, gate).catch((error) => error);
     // It may be ended before its call begins.
-    assert.ok((error.cause ?? error) instanceof OutOfMemoryError, error);
+    assert.ok((notes(gate).length > 0 ? error : (error.cause ?? error)) instanceof OutOfMemoryError, error);
     await assert.rejects(holder.pid.run(), ActorDiedError);
   });
 
