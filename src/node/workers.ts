@@ -139,7 +139,7 @@ export class Workers {
     const death: Death = { worker, how, info };
     if (!planner.isStopped) worker.work?.workerDied(death, calls);
     store.pump.schedule();
-    this.#sweep ??= setTimeout(() => this.#endOrphans(), ORPHAN_SWEEP_DELAY_MS);
+    if (!this.#sweep) this.#sweep = setTimeout(() => this.#endOrphans(), ORPHAN_SWEEP_DELAY_MS);
   }
 
   #pids(): Set<number | undefined> {
