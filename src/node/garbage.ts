@@ -2,7 +2,7 @@
 import { MB } from '../common/sizes.js';
 import { nextTurn, nowMs, sleep, within } from '../common/timers.js';
 import type { Commands } from '../protocol/messages.js';
-import { HoldKind, Survey } from '../store/native.js';
+import { addon, HoldKind, Survey } from '../store/native.js';
 import { Actor } from './actor.js';
 import { processLabel } from './listings.js';
 import type { Node } from './node.js';
@@ -93,6 +93,7 @@ export class Garbage {
     if (this.#quietTicks === 1 && usedBytes >= WORTH_COLLECTING_BYTES) void this.round('paced', 100);
     const isUnused = this.#watchWarmPages(warmBytes);
     if (isUnused || this.#quietTicks === 2 || (this.#quietTicks > 2 && warmBytes > 0)) native.trim();
+    if (this.#quietTicks === 2) addon().trimHeap();
   }
 
   /** At the end. An array that outlives the runtime keeps the segment, but need keep no other object's pages. */

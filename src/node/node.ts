@@ -109,7 +109,10 @@ export class Node {
     this.garbage.pace();
     new MemoryMonitor(this).start();
     setInterval(() => this.#tick(), TICK_MS);
-    if (config.cluster) await (await import('../cluster/cluster.js')).joinCluster(this, config.cluster);
+    if (!config.cluster) return;
+    // The NATS client takes a new buffer for each chunk of an object.
+    addon().keepHeapWarm();
+    await (await import('../cluster/cluster.js')).joinCluster(this, config.cluster);
   }
 
   async stop(): Promise<void> {

@@ -64,7 +64,9 @@ export class NatsServer {
       ...this.#settings,
     };
     await writeFile(file, JSON.stringify(settings, null, 2));
-    this.#child = await startChild([await natsServerPath(), '--config', file], /Server is ready/);
+    // Its heap is small, so at Go's default pace it would collect after every few chunks of a large object.
+    const env = { GOGC: '400', ...process.env };
+    this.#child = await startChild([await natsServerPath(), '--config', file], /Server is ready/, { env });
     this.#endpoint = /Listening for client connections on (\S+)/.exec(this.#child.log())![1];
   }
 
