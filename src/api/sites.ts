@@ -52,10 +52,15 @@ export class Sites {
     if (++this.#skipped === this.#gap) return this.#grant(1, Math.min(LAST_GAP, 2 * this.#gap + 1));
     if (this.#untilLook-- > 0) return false;
     this.#untilLook = CALLS_PER_LOOK;
-    this.#calm ??= setTimeout(() => ([this.#calm, this.#untilLook] = [undefined, 0]), CALM_MS).unref();
+    if (!this.#calm) this.#calm = setTimeout(this.#onCalm, CALM_MS).unref();
     const spareMs = nowMs() - this.#refilledAtMs - Math.min(MAX_DEBT_MS, this.#skipped * RUSH_CALL_MS);
     return spareMs >= REFILL_MS && this.#grant(Math.min(BURST, Math.floor(spareMs / REFILL_MS)), FIRST_GAP);
   }
+
+  readonly #onCalm = (): void => {
+    this.#calm = undefined;
+    this.#untilLook = 0;
+  };
 
   #grant(tokens: number, gap: number): true {
     this.#gap = gap;
