@@ -1,5 +1,5 @@
 // The real clock and timers, taken at load, so that a test's fake timers cannot stall the runtime.
-export const { setImmediate, setInterval, setTimeout, clearInterval, clearTimeout } =
+export const { setImmediate, setInterval, setTimeout, clearTimeout } =
   process.getBuiltinModule('node:timers');
 export const { nextTick } = process;
 const { hrtime } = process;

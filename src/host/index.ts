@@ -3,7 +3,7 @@ import { detectCpus } from './cpus.js';
 import { memoryPools } from './memory.js';
 
 export { detectGpus } from './gpus.js';
-export { memoryGauge, type MemoryUsage } from './memory.js';
+export { memoryGauge } from './memory.js';
 
 /** The smallest limits that bind this process. A quota can make `cpus` fractional, but never less than 1. */
 export function detectLimits(root = '/'): { cpus: number; memoryBytes: number } {

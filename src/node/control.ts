@@ -5,7 +5,7 @@ import { Handle, HOLDING } from '../store/handles.js';
 import { Charge, Outcome, type Id, type Slot } from '../store/native.js';
 import type { Node, Tenant } from './node.js';
 
-export interface Asker {
+interface Asker {
   slot: Slot;
   request: Id;
 }

@@ -5,7 +5,7 @@ import { type Claimant, compareRank, type Draft, type Lease, type Site, working 
 import { amountOf } from './resources.js';
 
 /** A lease is safe from its equals for this long. */
-export const SLICE_MS = 30;
+const SLICE_MS = 30;
 /** How long lent CPUs lie unused before the lenders' own demand gets them; and how long an overdraft is borne. */
 export const PATIENCE_MS = 50;
 /** How long smaller requests may overtake one that does not fit. */

@@ -4,7 +4,7 @@ import type { Config, ResourceRequest, Result, Trial, TrialOverrides, TrialStatu
 
 /** The queues in which a trial waits for its turn, most urgent first. */
 export const LANES = ['restarting', 'resumed', 'new', 'paused'] as const;
-export type Lane = (typeof LANES)[number];
+type Lane = (typeof LANES)[number];
 
 /** An attempt waits for a runner, sets it up, runs, and gives it back. */
 export const ATTEMPT_PHASES = ['placing', 'starting', 'running', 'leaving'] as const;

@@ -2,6 +2,6 @@
 export { gp } from './gp.js';
 export type { ModelOptions } from './model.js';
 export { randomSearch } from './random-search.js';
-export { Search, type SearchOptions, type TrialSample } from './search.js';
+export { Search, type TrialSample } from './search.js';
 export type { SearchContext, Searcher, SearcherOptions, SearchTrial } from './searcher.js';
 export { tpe } from './tpe.js';
