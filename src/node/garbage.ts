@@ -10,7 +10,8 @@ import type { Peer } from './peers.js';
 
 type Urgency = Parameters<Commands['collect']>[0];
 
-const MAX_FIRST_GROWTH_BYTES = 128 * MB;
+const MIN_GROWTH_BYTES = 128 * MB;
+const PACE_DEADLINE_MS = 250;
 /** A store that has gone quiet with this much in it gets one collection. */
 const WORTH_COLLECTING_BYTES = 16 * MB;
 /** A store that is never quiet returns its free pages once that many have gone unused for so many ticks. */
@@ -22,6 +23,7 @@ export class Garbage {
   readonly #node: Node;
   #alarmBytes = -1;
   #isPacing = false;
+  #largestHeapBytes = 0;
   #lastClock = 0;
   #quietTicks = 0;
   #mostWarmBytes = 0;
@@ -32,18 +34,15 @@ export class Garbage {
   }
 
   /** One collection in every process. Resolves, by the deadline, to those that are too busy for it. */
-  async round(urgency: Urgency, deadlineMs: number): Promise<Peer[]> {
+  async round(urgency: Urgency, deadlineMs: number, onAnswer?: (heapBytes: number) => void): Promise<Peer[]> {
     const { peers, store } = this.#node;
     const asked = [...peers.all.values()].map(async (peer) => {
       const { answer, sinceMs } = peer.askOnce('collect', urgency);
       const leftMs = sinceMs + deadlineMs - nowMs();
-      return leftMs > 0 &&
-        (await within(
-          leftMs,
-          answer.then(() => true),
-        ))
-        ? []
-        : [peer];
+      const answered = answer.then((heapBytes = 0) => ({ heapBytes }));
+      const result = leftMs > 0 ? await within(leftMs, answered) : undefined;
+      if (result) onAnswer?.(result.heapBytes);
+      return result ? [] : [peer];
     });
     const busy = (await Promise.all(asked)).flat();
     await store.collector.collect(urgency);
@@ -72,14 +71,22 @@ export class Garbage {
     return busy.map(({ slot }) => processLabel(this.#node, native.process(slot).pid));
   }
 
-  /** Collects when the store has doubled since the last time, so that the cost follows the size of the garbage. */
+  /** Collects when the store has grown by what was live, or by the heap to be traced: so the cost follows the garbage. */
   pace(): void {
-    if (this.#isPacing || this.#node.native.usage().usedBytes <= this.#alarmBytes) return;
-    if (this.#alarmBytes < 0) return this.#setAlarm(Infinity);
+    const usedBytes = (): number => this.#node.native.usage().usedBytes;
+    if (this.#isPacing || usedBytes() <= this.#alarmBytes) return;
+    if (this.#alarmBytes < 0) return this.#setAlarm(Infinity, usedBytes());
     this.#isPacing = true;
-    void this.round('paced', 100).then(() => {
+    this.#largestHeapBytes = 0;
+    // What a process stores while a slower one collects is not known to be live.
+    let liveBytes = Infinity;
+    const onAnswer = (heapBytes: number): void => {
+      liveBytes = Math.min(liveBytes, usedBytes());
+      this.#largestHeapBytes = Math.max(this.#largestHeapBytes, heapBytes);
+    };
+    void this.round('urgent', PACE_DEADLINE_MS, onAnswer).then(() => {
       this.#isPacing = false;
-      this.#setAlarm(Infinity);
+      this.#setAlarm(Infinity, Math.min(liveBytes, usedBytes()));
     });
   }
 
@@ -89,7 +96,7 @@ export class Garbage {
     this.#quietTicks = clock === this.#lastClock ? this.#quietTicks + 1 : 0;
     this.#lastClock = clock;
     this.pace();
-    if (!this.#isPacing) this.#setAlarm(this.#alarmBytes);
+    if (!this.#isPacing) this.#setAlarm(this.#alarmBytes, usedBytes);
     if (this.#quietTicks === 1 && usedBytes >= WORTH_COLLECTING_BYTES) void this.round('paced', 100);
     const isUnused = this.#watchWarmPages(warmBytes);
     if (isUnused || this.#quietTicks === 2 || (this.#quietTicks > 2 && warmBytes > 0)) native.trim();
@@ -112,10 +119,10 @@ export class Garbage {
     return this.#unusedTicks >= UNUSED_TICKS;
   }
 
-  #setAlarm(atMostBytes: number): void {
+  #setAlarm(atMostBytes: number, liveBytes: number): void {
     const { native } = this.#node;
-    const { usedBytes, capacityBytes } = native.usage();
-    const growthBytes = Math.max(usedBytes, Math.min(capacityBytes / 2, MAX_FIRST_GROWTH_BYTES));
-    native.setAlarm((this.#alarmBytes = Math.min(atMostBytes, usedBytes + growthBytes)));
+    const leastGrowthBytes = Math.max(MIN_GROWTH_BYTES, this.#largestHeapBytes);
+    const growthBytes = Math.max(liveBytes, Math.min(native.usage().capacityBytes / 2, leastGrowthBytes));
+    native.setAlarm((this.#alarmBytes = Math.min(atMostBytes, liveBytes + growthBytes)));
   }
 }

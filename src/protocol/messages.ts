@@ -92,7 +92,8 @@ export interface Stall {
 }
 
 export interface Commands {
-  collect(urgency: 'paced' | 'urgent' | 'heap'): void;
+  /** Returns the size of the heap that it traced. */
+  collect(urgency: 'paced' | 'urgent' | 'heap'): number;
   probe(): Stall | undefined;
   /** If the constructor threw, returns an error with that as its cause. */
   startActor(actor: Id, args: ObjectRef, attempt: number): Error | undefined;

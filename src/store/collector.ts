@@ -44,11 +44,11 @@ export class Collector {
     this.newViewBytes += sizeBytes;
   }
 
-  /** Resolves once the unreachable handles and views have let go. */
-  async collect(urgency: 'paced' | 'urgent' | 'heap'): Promise<void> {
+  /** Resolves once the unreachable handles and views have let go, to the size of the heap that was traced. */
+  async collect(urgency: 'paced' | 'urgent' | 'heap'): Promise<number> {
     const mayHold = this.#finalizers.flush() || this.#hasMadeViews;
-    if (!mayHold && urgency !== 'heap') return;
-    if (urgency === 'paced' && nowMs() - this.#lastEndMs < PAUSE_FACTOR * this.lastDurationMs) return;
+    if (!mayHold && urgency !== 'heap') return 0;
+    if (urgency === 'paced' && nowMs() - this.#lastEndMs < PAUSE_FACTOR * this.lastDurationMs) return 0;
     gc ??= exposeGc();
     this.newViewBytes = 0;
     // What the current job has touched may still be on its stack.
@@ -65,5 +65,6 @@ export class Collector {
     // A view's finalizer takes two turns to reach the main thread.
     await nextTurn();
     await nextTurn();
+    return process.getBuiltinModule('node:v8').getHeapStatistics().used_heap_size;
   }
 }

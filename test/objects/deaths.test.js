@@ -108,7 +108,8 @@ describe('the end of a runtime', () => {
       const array = await get(await put(filled(12 * MB, 1)));
       const ref = gated.remote(path);
       await reached();
-      const [node, processes] = [await nodePid(), processTree().slice(1)];
+      const node = await nodePid();
+      const processes = processTree(node);
       process.kill(node, 'SIGSTOP');
       const pending = [get(ref), wait([ref]), asCompleted([ref]).next(), gated.run(path)];
       pending.push(put(filled(8 * MB, 2)), storeStats());
