@@ -21,6 +21,8 @@ import { diskBytes, sampleProcessTree } from './support/process-tree.js';
 const SAMPLE_INTERVAL_MS = 100;
 /** However short the run and busy the machine, a trend needs this many. */
 const MIN_SAMPLES = 20;
+/** V8 goes on compiling, and growing by it, for thousands of pauses. Each trial gets those over with small checkpoints. */
+const REHEARSALS_PER_MINUTE = 400;
 const PROGRESS_INTERVAL_MS = 10_000;
 const LEAKED_PER_SAMPLE = Array(8).fill(new Uint8Array(MB / 8));
 
@@ -55,7 +57,7 @@ async function pauseOften(config, tally, signal) {
       if (epoch !== iteration || firstEpoch !== iteration) {
         throw new Error(`${trial.id} reported epoch ${epoch} from ${firstEpoch} at iteration ${iteration}.`);
       }
-      tally.results++;
+      if (iteration > config.rehearsals) tally.results++;
       return signal.aborted ? 'stop' : 'pause';
     },
   };
@@ -107,6 +109,7 @@ async function watch({ minutes, leak }, scratch, tally, signal) {
 
 async function measure(kind, options) {
   const { checkpointBytes } = options;
+  const rehearsals = Math.floor(REHEARSALS_PER_MINUTE * Math.min(10, options.minutes));
   const scratch = mkdtempSync(join(tmpdir(), 'mobula-leak-'));
   const tally = { results: 0, leaked: [] };
   const end = new AbortController();
@@ -114,7 +117,9 @@ async function measure(kind, options) {
   try {
     const [samples] = await Promise.all([
       watch(options, scratch, tally, end.signal).finally(() => end.abort()),
-      pauseOften({ kind, checkpointBytes, scratch }, tally, end.signal).finally(() => end.abort()),
+      pauseOften({ kind, checkpointBytes, rehearsals, scratch }, tally, end.signal).finally(() =>
+        end.abort(),
+      ),
     ]);
     return { samples, storeBytesAtEnd: (await storeStats()).usedBytes, tally };
   } finally {

@@ -26,12 +26,17 @@ const KINDS = {
   },
 };
 
+/** Large enough to come back as a view, as the real ones do. */
+const REHEARSAL_BYTES = 80_000;
+
 export const CHECKPOINT_KINDS = Object.keys(KINDS);
 
-export const checkpointer = tune.trainable(async ({ kind, checkpointBytes, scratch }, ctx) => {
+export const checkpointer = tune.trainable(async (config, ctx) => {
+  const { kind, checkpointBytes, rehearsals, scratch } = config;
   const firstEpoch = ctx.checkpoint ? (await KINDS[kind].load(ctx.checkpoint)) + 1 : 1;
   for (let epoch = firstEpoch; ; epoch++) {
-    const data = new Float64Array(checkpointBytes / Float64Array.BYTES_PER_ELEMENT);
+    const sizeBytes = epoch <= rehearsals ? Math.min(REHEARSAL_BYTES, checkpointBytes) : checkpointBytes;
+    const data = new Float64Array(sizeBytes / Float64Array.BYTES_PER_ELEMENT);
     data[data.length - 1] = epoch;
     await KINDS[kind].report(ctx, { epoch, firstEpoch }, data, scratch);
   }
