@@ -44,6 +44,12 @@ export function flatten(value: Plain, prefix = '', leaves = new Map<string, Scal
   return leaves;
 }
 
+/** The leaves of a config that tell a person something, which a ref's id does not. */
+export function tellingLeaves(config: object): Map<string, Scalar> {
+  const isRef = (leaf: Scalar): boolean => /^ObjectRef\([\da-f]+/.test(String(leaf));
+  return new Map([...flatten(toPlain(config))].filter(([, leaf]) => !isRef(leaf)));
+}
+
 /** The fields that Tune fills in, apart from `config`. */
 const FILLED_FIELDS = new Set([
   'training_iteration',

@@ -2,7 +2,7 @@
 import { show, STATUS_WORDS } from '../../common/printable.js';
 import { numberOf, scoreOf } from '../schedulers/score.js';
 import type { Experiment, Trial } from '../types.js';
-import { flatten, reportedLeaves, toPlain, type Scalar } from './plain.js';
+import { reportedLeaves, tellingLeaves, type Scalar } from './plain.js';
 
 const MAX_MESSAGE_LENGTH = 300;
 const MAX_CONFIG_COLUMNS = 6;
@@ -78,7 +78,7 @@ export function tableRows(experiment: Experiment, maxTrials: number): string[][]
 }
 
 function leavesOf(trial: Trial) {
-  return { trial, config: flatten(toPlain(trial.config)), metrics: reportedLeaves(trial.lastResult ?? {}) };
+  return { trial, config: tellingLeaves(trial.config), metrics: reportedLeaves(trial.lastResult ?? {}) };
 }
 
 function keysOf(rows: Map<string, Scalar>[]): string[] {

@@ -1,6 +1,6 @@
 // The names of trials and of what lies in their directories.
 import { createHash } from 'node:crypto';
-import { flatten, toPlain } from '../loggers/plain.js';
+import { tellingLeaves } from '../loggers/plain.js';
 import type { Config } from '../types.js';
 
 const MAX_TAG_LENGTH = 80;
@@ -20,7 +20,7 @@ export const trialId = (prefix: string, index: number): string =>
 export function directoryName(id: string, config: Config): string {
   const safe = (text: string): string => text.slice(0, MAX_PART_LENGTH).replace(/[^\w.+-]/g, '_');
   let tag = '';
-  for (const [key, value] of flatten(toPlain(config))) {
+  for (const [key, value] of tellingLeaves(config)) {
     const shown =
       typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(4)) : value;
     const part = `${tag ? ',' : '_'}${safe(key.slice(key.lastIndexOf('/') + 1))}=${safe(String(shown))}`;
