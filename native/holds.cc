@@ -38,7 +38,7 @@ void Table::mention(Entry& call, std::span<const Mention> mentions) {
     const Index hold = addHold(txn, target, kind, segment_.entries.indexOf(call));
     segment_.holds[hold].nextOfHolder = call.arguments;
     txn.set(call.arguments, hold);
-    if (isDependency && !target.state.settled()) {
+    if (isDependency && !stateOf(target).settled()) {
       addWatcher(txn, hold);
       txn.add(call.unsettledDependencies, 1);
     }

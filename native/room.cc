@@ -87,7 +87,7 @@ Refusal Table::charge(Transaction& txn, Entry& entry, uint64_t sizeBytes, Charge
     txn.set(entry.account, self.account);
   }
   txn.add(header_.usedBytes, int64_t(bytes));
-  txn.set(entry.state, entry.state.with(kCharged));
+  txn.set(entry.state, stateOf(entry).with(kCharged));
   if (header_.usedBytes > header_.alarmBytes) {
     txn.set(header_.alarmBytes, UINT64_MAX);
     member_.post(kNodeSlot, kNudge);
@@ -96,10 +96,10 @@ Refusal Table::charge(Transaction& txn, Entry& entry, uint64_t sizeBytes, Charge
 }
 
 void Table::dropBytes(Transaction& txn, Entry& entry) {
-  if (entry.state.has(kCharged)) {
+  if (stateOf(entry).has(kCharged)) {
     const uint64_t bytes = chargeFor(entry.sizeBytes);
     txn.add(header_.usedBytes, -int64_t(bytes));
-    txn.set(entry.state, entry.state.without(kCharged));
+    txn.set(entry.state, stateOf(entry).without(kCharged));
   }
   if (entry.account) {
     Process& payer = segment_.process(entry.account % kSlotCount);
@@ -150,7 +150,7 @@ bool Table::evict(Id id) {
   Entry* entry = find(id);
   if (!entry || !stateOf(*entry).settled() || !entry->block || entry->pinCount) return false;
   dropBytes(txn, *entry);
-  txn.set(entry->state, entry->state.with(kAbsent | kKept));
+  txn.set(entry->state, stateOf(*entry).with(kAbsent | kKept));
   return true;
 }
 

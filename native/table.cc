@@ -57,7 +57,7 @@ Entry& Table::create(Origin origin, Index queue, CallOptions options, Bytes argu
   entry.isConsumer = options.isConsumer;
   entry.argumentBytes = uint8_t(arguments.size());
   std::copy_n(arguments.data(), arguments.size(), entry.bytes);
-  const State state = peek(entry.state).in(Phase::Pending).with(options.watched ? kOwned | kWatched : kOwned);
+  const State state = stateOf(entry).in(Phase::Pending).with(options.watched ? kOwned | kWatched : kOwned);
   std::atomic_ref(entry.state).store(state, std::memory_order_release);
   return entry;
 }
@@ -132,7 +132,7 @@ Reading Table::read(Id id, std::span<std::byte> into) {
   if (!state.settled()) return {state.phase, false, 0, 0};
 
   auto txn = member_.lockStore();
-  state = entry->state;
+  state = stateOf(*entry);
   if (!state.settled() || state.has(kAbsent)) return {state.phase, state.has(kAbsent), 0, 0};
   if (state.has(kUnseen)) txn.set(entry->state, state.without(kUnseen));
   entry->usedAt = ++header_.clock;
@@ -171,7 +171,7 @@ void Table::disown(Id id) {
     return;
   }
   auto txn = member_.lockStore();
-  txn.set(entry.state, entry.state.without(kOwned));
+  txn.set(entry.state, stateOf(entry).without(kOwned));
   tidy(txn, entry);
 }
 
@@ -218,7 +218,7 @@ void Table::cache(Entry& entry) {
 }
 
 void Table::uncache(Transaction& txn, Entry& entry) {
-  txn.set(entry.state, {entry.state.generation, 0, Phase::Free, 0});
+  txn.set(entry.state, {stateOf(entry).generation, 0, Phase::Free, 0});
   segment_.entries.give(txn, segment_.entries.indexOf(entry));
   txn.commit();
 }
@@ -237,7 +237,7 @@ void Table::tidyAll(Transaction& txn) {
     dropHolds(txn, entry.arguments);
     notifyWatchers(txn, entry);
     if (!isUnreferenced(entry)) continue;
-    if (entry.state.has(kKept | kUnseen)) {
+    if (stateOf(entry).has(kKept | kUnseen)) {
       member_.post(kNodeSlot, idOf(entry));
       continue;
     }
@@ -248,7 +248,7 @@ void Table::tidyAll(Transaction& txn) {
       uncache(txn, entry);
       continue;
     }
-    txn.set(entry.state, recycled(entry.state));
+    txn.set(entry.state, recycled(stateOf(entry)));
     txn.commit();
     cache_.push_back(index);
   }
@@ -267,7 +267,7 @@ bool Table::discard(Id id) {
     txn.set(*link, entry->next);
     txn.set(entry->role, Role::Control);
   }
-  txn.set(entry->state, entry->state.without(kKept | kUnseen));
+  txn.set(entry->state, stateOf(*entry).without(kKept | kUnseen));
   tidy(txn, *entry);
   return true;
 }

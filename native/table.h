@@ -143,7 +143,7 @@ class Table {
   std::vector<Index> untidy_;
 };
 
-inline bool isUnreferenced(const Entry& entry) { return !entry.state.has(kOwned) && !entry.holdCount; }
+inline bool isUnreferenced(Entry& entry) { return !stateOf(entry).has(kOwned) && !entry.holdCount; }
 
 inline std::string_view textOf(const Segment& segment, Entry& entry) {
   return {reinterpret_cast<const char*>(segment.bytesOf(entry)), entry.size()};

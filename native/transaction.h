@@ -39,7 +39,8 @@ class Transaction {
     if (journal_.count == std::size(journal_.undo)) std::abort();
     Journal::Undo& undo = journal_.undo[journal_.count];
     undo.offsetAndSize = offsetOf(&field) << 4 | sizeof(T);
-    memcpy(&undo.value, &field, sizeof(T));
+    const T before = peek(field);
+    memcpy(&undo.value, &before, sizeof(T));
     fence();
     journal_.count++;
     fence();

@@ -150,7 +150,7 @@ describe('the package', function () {
     const librariesIn = (code) =>
       [...code.matchAll(/^\/\/ .*node_modules\/((?:@[^/]+\/)?[^/]+)/gm)].map((m) => m[1]);
 
-    it('loads no library but its option checker for those who only put, get and call', () => {
+    it('loads no library but its option checker and a checksum for those who only put, get and call', () => {
       const loaded = new Set(['./index.js', './node.js', './worker.js']);
       const libraries = new Set();
       for (const name of loaded) {
@@ -160,7 +160,7 @@ describe('the package', function () {
         }
         for (const library of librariesIn(code)) libraries.add(library);
       }
-      assert.deepEqual([...libraries], ['valibot']);
+      assert.deepEqual([...libraries], ['valibot', 'crc-32']);
     });
 
     it('has the licence of every library that it bundles', () => {
@@ -202,7 +202,10 @@ describe('the package', function () {
       const script = project.write('put.cjs', PUT_AND_GET);
       const [, args] = /addon is missing.*g\+\+.* run: npm (.*)/.exec(await project.failure(script));
 
-      const options = { cwd: project.path, env: { ...env, CXX: 'no-such-compiler' } };
+      const options = {
+        cwd: project.path,
+        env: { ...env, npm_config_loglevel: 'error', CXX: 'no-such-compiler' },
+      };
       assert.match(
         (await run('npm', args.split(' '), options)).output,
         /compiling one failed\. Install python3/,
