@@ -31,9 +31,9 @@ export interface AnyActor<Instance = unknown> extends Disposable {
 }
 
 export type ActorHandle<Instance> = AnyActor<Instance> & {
-  readonly [Name in Exclude<MethodName<Instance>, 'then' | keyof typeof Object.prototype>]: Instance[Name] extends (
-    ...args: infer Parameters
-  ) => infer Result
+  readonly [
+    Name in Exclude<MethodName<Instance>, 'then' | keyof typeof Object.prototype>
+  ]: Instance[Name] extends (...args: infer Parameters) => infer Result
     ? ActorMethod<Parameters, Result>
     : never;
 };
