@@ -8,7 +8,7 @@ import { classifier, type MnistConfig } from './trainable.js';
 
 interface Job {
   name: string;
-  space: tune.SpaceFor<Omit<MnistConfig, 'data'>>;
+  space: { [Key in Exclude<keyof MnistConfig, 'data'>]: number | tune.Domain<number> };
   scheduler: (iterations: number) => tune.Scheduler;
   /** The defaults of `--trials` and `--iterations`. */
   trials: number;
