@@ -18,20 +18,19 @@ type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
 export function mapInOrder(
   inputs: Inputs,
   given: MapOptions = {},
-  slots: number,
+  slots: () => number,
   start: (input: unknown) => ObjectRef,
 ): AsyncIterableIterator<unknown> {
-  const { concurrency = CALLS_PER_SLOT * Math.min(Math.max(1, slots), 1024) } = validate(
-    'map()',
-    mapSchema,
-    given,
-  );
+  // Throws now if the function cannot be called at all.
+  slots();
+  const { concurrency } = validate('map()', mapSchema, given);
+  const limit = (): number => concurrency ?? CALLS_PER_SLOT * Math.min(Math.max(1, slots()), 1024);
   if (!(Symbol.iterator in Object(inputs) || Symbol.asyncIterator in Object(inputs))) {
     throw new InvalidArgumentError(
       'map() takes an iterable or an async iterable of inputs, such as an array.',
     );
   }
-  return results(new Window(inputs, concurrency, start));
+  return results(new Window(inputs, limit, start));
 }
 
 async function* results(window: Window): AsyncGenerator<unknown, void, undefined> {
@@ -49,7 +48,7 @@ async function* results(window: Window): AsyncGenerator<unknown, void, undefined
 /** Fills itself in the background, so that a slow source of inputs never holds back a result. */
 class Window {
   readonly #inputs: Inputs;
-  readonly #concurrency: number;
+  readonly #concurrency: () => number;
   readonly #start: (input: unknown) => ObjectRef;
   readonly #refs = new Map<number, ObjectRef>();
   #firstPosition = 0;
@@ -59,7 +58,7 @@ class Window {
   #onChange: (() => void) | undefined;
   #onRoom: (() => void) | undefined;
 
-  constructor(inputs: Inputs, concurrency: number, start: (input: unknown) => ObjectRef) {
+  constructor(inputs: Inputs, concurrency: () => number, start: (input: unknown) => ObjectRef) {
     this.#inputs = inputs;
     this.#concurrency = concurrency;
     this.#start = start;
@@ -103,7 +102,7 @@ class Window {
       if (this.#isClosed) return;
       this.#refs.set(this.#firstPosition + this.#refs.size, this.#start(input));
       this.#onChange?.();
-      if (this.#refs.size >= this.#concurrency)
+      while (!this.#isClosed && this.#refs.size >= this.#concurrency())
         await new Promise<void>((resolve) => (this.#onRoom = resolve));
       if (this.#isClosed) return;
     }

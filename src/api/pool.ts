@@ -68,7 +68,12 @@ class PoolMethod implements Method {
       (sum, actor) => sum + actorSpecOf(actor[HOLDING].check()).maxConcurrency,
       0,
     );
-    return mapInOrder(inputs, options, slots, (input) => this.remote(input));
+    return mapInOrder(
+      inputs,
+      options,
+      () => slots,
+      (input) => this.remote(input),
+    );
   }
 
   options(options: CallOptions): PoolMethod {

@@ -98,9 +98,8 @@ export class Remote implements RemoteFunction<unknown[], unknown> {
     inputs: Iterable<unknown> | AsyncIterable<unknown>,
     options?: MapOptions,
   ): AsyncIterableIterator<unknown> {
-    return mapInOrder(inputs, options, this.#bind(currentSession()).target.slots, (input) =>
-      this.remote(input),
-    );
+    const slots = (): number => this.#bind(currentSession()).target.slots;
+    return mapInOrder(inputs, options, slots, (input) => this.remote(input));
   }
 
   stream(...args: unknown[]): AsyncIterableIterator<ObjectRef<never>> {

@@ -44,6 +44,11 @@ export class Session {
     this.welcome = welcome;
     this.sites = new Sites(client.store);
     this.scope = { job, depth: 0, priority: 0 };
+    client.commands.resize = (clusterResources) => {
+      welcome.clusterResources = clusterResources;
+      // So that each destination counts its slots again.
+      this.scope = { ...this.scope };
+    };
   }
 
   /** Cached, because `f.options(…)` is often called for each call. */

@@ -1,4 +1,5 @@
 // The cluster's nodes and what each has free. Each node tells all others when that changes.
+import { isDeepStrictEqual } from 'node:util';
 import { clearTimeout, nowMs, setTimeout } from '../common/timers.js';
 import { localNodeRecord } from '../node/listings.js';
 import { Outcomes } from '../node/outcomes.js';
@@ -22,6 +23,7 @@ export class Roster {
   readonly #changes = new Outcomes();
   readonly #calleesSent = new Map<string, Set<number>>();
   readonly #dead: string[] = [];
+  #announced: ResourceTotals | undefined;
   #reported = '';
   #hasNewWork = false;
   #timer: NodeJS.Timeout | undefined;
@@ -109,8 +111,13 @@ export class Roster {
   }
 
   #membersChanged(): void {
+    const { actors, node } = this.#cluster;
     this.changed();
-    for (const actor of this.#cluster.actors.values()) actor.wake();
+    for (const actor of actors.values()) actor.wake();
+    const totals = this.totals();
+    if (isDeepStrictEqual(totals, this.#announced)) return;
+    this.#announced = totals;
+    for (const peer of node.peers.all.values()) void peer.ask('resize', totals);
   }
 
   #schedule(delayMs: number): void {

@@ -95,6 +95,8 @@ export interface Commands {
   /** Returns the size of the heap that it traced. */
   collect(urgency: 'paced' | 'urgent' | 'heap'): number;
   probe(): Stall | undefined;
+  /** A node has joined the cluster or left it. */
+  resize(clusterResources: records.ResourceTotals): void;
   /** If the constructor threw, returns an error with that as its cause. */
   startActor(actor: Id, args: ObjectRef, attempt: number): Error | undefined;
   /** Whether the call was running here. */

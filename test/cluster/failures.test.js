@@ -39,6 +39,40 @@ describe('a cluster that changes', () => {
     await until(() => pids.every((pid) => !existsSync(`/proc/${pid}/fd/0`)));
   });
 
+  it("sizes map's window and maxQueued by the nodes that there are now", async () => {
+    const limited = gated.options({ maxQueued: 0 });
+    const assertAdmits = async (count) => {
+      const gate = newGate();
+      const admitted = Promise.all(Array.from({ length: count }, () => limited.run(gate)));
+      await Promise.race([admitted, noted(gate, count)]);
+      await assert.rejects(limited.run(gate), { name: 'QueueFullError' });
+      open(gate);
+      await admitted;
+    };
+    let ahead = 0;
+    const results = echo.map(
+      (function* () {
+        for (;;) yield ++ahead;
+      })(),
+    );
+    const aheadAfter = async (count) => {
+      for (; count > 0; count--, ahead--) await results.next();
+      await nodes();
+      return ahead;
+    };
+
+    await add();
+    await assertAdmits(1);
+    assert.equal(await aheadAfter(1), 8);
+    const second = await add({ cpus: 2 });
+    await assertAdmits(3);
+    assert.equal(await aheadAfter(1), 24);
+    await remove(second);
+    await assertAdmits(1);
+    assert.equal(await aheadAfter(20), 8);
+    await results.return();
+  });
+
   it('makes a lost result again, through arguments that were freed, and says why when it cannot', async () => {
     const first = await add();
     const [source, large] = [fill.remote(LENGTH, 1), await put(new Float64Array(LENGTH))];
