@@ -24,6 +24,7 @@ import { Parcels } from './parcels.js';
 import { takeOverRequests } from './requests.js';
 import { Roster } from './roster.js';
 import { Rpc, type How } from './rpc.js';
+import { watchForStandstill } from './standstill.js';
 import { StreamStub } from './stream-stub.js';
 
 const DRAIN_POLL_MS = 10;
@@ -56,6 +57,7 @@ export async function joinCluster(node: Node, settings: NonNullable<NodeConfig['
   });
   cluster.roster.add(node.id, profile);
   await joined;
+  if (node.driver !== undefined) void watchForStandstill(cluster);
 }
 
 export class Cluster implements ClusterSeam {
@@ -91,6 +93,14 @@ export class Cluster implements ClusterSeam {
 
   get isBusy(): boolean {
     return this.flights.size > 0;
+  }
+
+  /** Whether a call that was made here is unfinished, or an actor that was made here looks for a node. */
+  get hasOpenWork(): boolean {
+    return (
+      [...this.forwarders].some(({ id }) => this.native.load(id) > 0) ||
+      [...this.actors.values()].some(({ keeper, state }) => keeper && !state.seat && !state.death)
+    );
   }
 
   totals(): ResourceTotals {

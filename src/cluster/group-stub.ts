@@ -25,11 +25,12 @@ export class GroupStub implements Tenant, Stub {
   readonly home: string;
   readonly bundles: Amounts[];
   state: GroupState = {};
+  /** At home: it looks for nodes. */
+  isPlacing = false;
   readonly #cluster: Cluster;
   readonly #changes = new Outcomes();
   /** At home: the node of each part that is reserved or applied for. */
   readonly #parts = new Map<string, string>();
-  #isPlacing = false;
 
   constructor(cluster: Cluster, id: Id, spec: GroupSpec, home: string) {
     this.#cluster = cluster;
@@ -89,8 +90,8 @@ export class GroupStub implements Tenant, Stub {
   }
 
   async #place(): Promise<void> {
-    if (this.#isPlacing) return;
-    this.#isPlacing = true;
+    if (this.isPlacing) return;
+    this.isPlacing = true;
     try {
       while (!this.state.failure && !this.#isWhole()) {
         const seats = await this.#seek();
@@ -99,7 +100,7 @@ export class GroupStub implements Tenant, Stub {
     } catch (error) {
       await this.remove(error as Error);
     }
-    this.#isPlacing = false;
+    this.isPlacing = false;
   }
 
   #seek(): Promise<GroupSeat[] | undefined> {

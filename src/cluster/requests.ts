@@ -11,9 +11,9 @@ import { NODE_SLOT, type Id } from '../store/native.js';
 import { ActorHome } from './actor-home.js';
 import type { ActorStub } from './actor-stub.js';
 import type { Cluster } from './cluster.js';
-import type { Forwarder } from './forwarder.js';
 import type { GroupStub } from './group-stub.js';
 import type { Answerers } from './rpc.js';
+import { collectOn, stillnessOf } from './standstill.js';
 
 /** The requests that one node may put to another: they change nothing that a program can see. */
 const SHARED_REQUESTS = /^(list[A-Z]\w+|nodes|storeStats|collectGarbage|overview|memoryTotals|timeline)$/;
@@ -109,12 +109,7 @@ function surveyRequests(cluster: Cluster, local: RequestHandlers): Partial<Reque
       return busy;
     },
     async quiesce(asker) {
-      const isStarting = ({ keeper, state }: ActorStub): boolean =>
-        keeper !== undefined && !state.seat && !state.death;
-      const hasCalls = ({ id }: Forwarder): boolean => cluster.native.load(id) > 0;
-      while ([...cluster.forwarders].some(hasCalls) || [...cluster.actors.values()].some(isStarting)) {
-        await sleep(QUIESCE_POLL_MS);
-      }
+      while (cluster.hasOpenWork) await sleep(QUIESCE_POLL_MS);
       // A detached actor may still need its arguments from this node.
       const detached = [...cluster.actors.values()].filter(({ keeper, spec }) => keeper && spec.detached);
       await Promise.allSettled(detached.map((stub) => stub.ready()));
@@ -133,6 +128,8 @@ function answerers(cluster: Cluster, local: RequestHandlers): Answerers {
       const handler = local[name as keyof Requests] as (...args: unknown[]) => unknown;
       return handler({ slot: NODE_SLOT, request: 0 }, ...args);
     },
+    stillness: () => stillnessOf(node),
+    collect: () => collectOn(node),
     locate: (_, id, lost) => copies.locate(id, lost),
     evacuate: (from) => copies.evacuate(from),
     cancelGuest: (from, ...args) => guests.cancel(from, ...args),

@@ -9,6 +9,7 @@ import type { Cluster } from './cluster.js';
 import type { Location } from './copies.js';
 import type { GroupState } from './group-stub.js';
 import type { ActorSeat, Body, ClusterJob, Packed } from './messages.js';
+import type { Stillness } from './standstill.js';
 
 export type How = Parameters<Requests['cancel']>[1];
 
@@ -16,6 +17,9 @@ export interface Questions {
   ping(): void;
   /** A request that concerns only the node that is asked. */
   local(name: string, args: unknown[]): unknown;
+  stillness(): Stillness | undefined;
+  /** A light collection in each of its processes. */
+  collect(): void;
   locate(id: Id, lost: string): Location;
   evacuate(): void;
   /** A call that the asker sent. */

@@ -6,6 +6,7 @@ const here = () => runtimeContext().nodeId;
 
 export const echo = task((value) => value);
 export const where = task(() => here());
+export const whereChild = task((options) => where.options(options).run());
 export const fill = task((length, value) => new Float64Array(length).fill(value));
 export const fillOn = task((nodeId, length) => [fill.options({ placement: { nodeId } }).remote(length, 1)]);
 export const plusOne = task((numbers) => numbers.map((number) => number + 1));
@@ -41,6 +42,9 @@ export const Counter = actor(
     }
     add(amount) {
       return (this.total += amount);
+    }
+    addTo(counter) {
+      return counter.add.run(this.total);
     }
     where() {
       return here();
