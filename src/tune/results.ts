@@ -1,4 +1,5 @@
 // The outcome of an experiment, from a run or from its saved state.
+import { deserialize } from 'mobula';
 import { InvalidArgumentError, TuneError } from '../common/errors.js';
 import { flag, options, validate } from '../common/validate.js';
 import type { TrialRecord } from './core/state.js';
@@ -64,23 +65,34 @@ export async function load<C = Config, M = Metrics, State = unknown>(
 ): Promise<Results<C, M, State>> {
   const { sharedStorage } = validate('tune.load()', loadSchema, loadOptions);
   const site = new Site(validate('tune.load()', location, directory), sharedStorage);
-  const results = (await site.fetchState()) && (await readResults(site));
-  if (results) return results as Results<C, M, State>;
+  try {
+    const results = (await site.fetchState()) && (await readResults(site));
+    if (results) return results as Results<C, M, State>;
+  } finally {
+    // Or whoever follows a running experiment would fill the disk with copies of its state.
+    await site.removeWorkingCopy();
+  }
   throw new TuneError(`${site.address} holds no experiment. Give tune.load() the "storagePath/name" of one.`);
 }
 
 /** @internal */
 export function readResults(site: Site): Promise<Results | undefined> {
-  const sources: Sources = {
-    directory: site.directory,
-    history: (trial) => readHistory(site, trial),
-    read: (trial, checkpoint) => new CheckpointFiles(site, trial, checkpoint).read(),
-  };
   return Database.inspect(site, (database) => {
     const [experiment] = database.read<ExperimentRecord>('experiment');
-    const trials = readTrials(database).map((record) => withView(record, sources).view);
+    const records = readTrials(database);
+    const sources: Sources = {
+      directory: site.directory,
+      history: site.hasWorkingCopy ? historyInMemory(database, records) : (trial) => readHistory(site, trial),
+      read: (trial, checkpoint) => new CheckpointFiles(site, trial, checkpoint).read(),
+    };
+    const trials = records.map((record) => withView(record, sources).view);
     return experiment && new Results({ ...experiment, directory: site.address, trials });
   });
+}
+
+function historyInMemory(database: Database, trials: TrialRecord[]): Sources['history'] {
+  const pages = trials.map(({ index }) => database.readBytes('results', index));
+  return async (trial) => historyOf(trial, pages[trial.index].map(deserialize<SavedResult[]>));
 }
 
 /** @internal */

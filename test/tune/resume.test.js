@@ -10,6 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { put } from 'mobula';
@@ -191,6 +192,16 @@ describe('resuming an experiment', () => {
     );
     // LMDB would have left its lock file.
     assert.deepEqual(readdirSync(statePath()), ['state.mdb']);
+  });
+
+  it('leaves no copy of the state behind when it reads from shared storage', async () => {
+    const { directory } = await lab.run(counter, { space: { steps: 2 } });
+    const copies = () => readdirSync(tmpdir()).filter((name) => name.includes(`-${process.pid}-`));
+    const before = copies();
+    const [trial] = (await tune.load(directory, { sharedStorage: true })).trials;
+    await assert.rejects(tune.load(lab.path, { sharedStorage: true }), /holds no experiment/);
+    assert.deepEqual(copies(), before);
+    assert.equal((await trial.history()).length, 2);
   });
 
   describe('is refused, and nothing is changed,', () => {

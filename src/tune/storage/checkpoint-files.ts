@@ -60,6 +60,7 @@ export class CheckpointFiles {
   async fetch(): Promise<void> {
     const { bucket } = this.#site;
     if (!bucket || existsSync(this.path)) return;
+    await this.#site.openWorkingCopy();
     // Another reader may be fetching it too, and then the first to finish wins.
     await this.create(
       (directory) => bucket.pull(this.key, directory),

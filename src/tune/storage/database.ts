@@ -19,6 +19,8 @@ export type Key =
   | ['results', index: number, commit: number]
   | ['advice', commit: number];
 
+type KeyStart = [Key[0], ...number[]];
+
 export type Row = [key: Key, value: Uint8Array];
 
 const loadLmdb = (): Promise<typeof Lmdb> =>
@@ -65,9 +67,12 @@ export class Database {
   }
 
   /** The values of all keys that begin so, in the order of the keys. */
-  read<Value>(...start: [Key[0], ...number[]]): Value[] {
-    const range = this.#lmdb.getRange({ start, end: [...start, Infinity] });
-    return Array.from(range, ({ value }) => deserialize(value) as Value);
+  read<Value>(...start: KeyStart): Value[] {
+    return this.readBytes(...start).map((bytes) => deserialize(bytes) as Value);
+  }
+
+  readBytes(...start: KeyStart): Uint8Array[] {
+    return Array.from(this.#lmdb.getRange({ start, end: [...start, Infinity] }), ({ value }) => value);
   }
 
   /** Resolves once the rows are on disk. */

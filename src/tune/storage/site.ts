@@ -7,7 +7,7 @@ import { InvalidArgumentError } from '../../common/errors.js';
 import { Bucket } from './bucket.js';
 import { orIfMissing } from './files.js';
 import { STATE_DIRECTORY } from './names.js';
-import { createScratch, scratchPath } from './scratch.js';
+import { createScratch, removeScratch, scratchPath } from './scratch.js';
 import { directoryShelf, type Shelf } from './shelf.js';
 
 const STATE_KEY = `${STATE_DIRECTORY}/state.mdb`;
@@ -42,8 +42,9 @@ export class Site {
   readonly bucket: Bucket | undefined;
   /** Always on a local disk. */
   readonly stateFile: string;
-  /** Set when the state file is only a working copy. It lasts as long as this process. */
+  /** Set when the state file is only a working copy. It lasts no longer than this process. */
   readonly #scratch: string | undefined;
+  #creation: Promise<unknown> | undefined;
 
   constructor(location: string, isShared?: boolean) {
     const scheme = /^([a-z][a-z\d+.-]*):\/\//i.exec(location)?.[1].toLowerCase();
@@ -62,11 +63,25 @@ export class Site {
     this.stateFile = join(this.#scratch ?? this.address, STATE_KEY);
   }
 
+  get hasWorkingCopy(): boolean {
+    return this.#scratch !== undefined;
+  }
+
+  /** Comes before anything is fetched. */
+  async openWorkingCopy(): Promise<void> {
+    if (this.#scratch) await (this.#creation ??= createScratch(this.#scratch));
+  }
+
+  async removeWorkingCopy(): Promise<void> {
+    if (this.#scratch) await removeScratch(this.#scratch);
+    this.#creation = undefined;
+  }
+
   /** Brings the state file here, if it lives elsewhere. False if there is none. */
   async fetchState(): Promise<boolean> {
     // An empty one is left by a kill while it was being created.
     if (!this.#scratch) return Boolean((await orIfMissing(stat(this.stateFile), undefined))?.size);
-    await createScratch(this.#scratch);
+    await this.openWorkingCopy();
     await mkdir(dirname(this.stateFile));
     return this.shelf.download(STATE_KEY, this.stateFile);
   }
