@@ -11,6 +11,7 @@ import {
   TuneError,
 } from 'mobula';
 import * as tune from 'mobula/tune';
+import { useProjects } from '../support/project.js';
 import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
 import { alwaysPause, loggedIterations, loggedResults, range } from './support/experiments.js';
@@ -388,5 +389,28 @@ describe('tune.run', () => {
       );
       assert.deepEqual(readdirSync(lab.path), []);
     });
+  });
+});
+
+describe('a script that runs an experiment', () => {
+  const project = useProjects();
+
+  it('says nothing of the other ranks when a data-parallel trial fails', async () => {
+    const { start } = project({
+      'main.js': `import { init } from 'mobula'; import * as tune from 'mobula/tune'; import { show } from './show.cjs';
+        const train = tune.dataParallel(async (_, ctx) => {
+          await ctx.allReduce(1);
+          if (ctx.rank === 0) process.exit(1);
+          const sum = ctx.allReduce(1);
+          // Busy as the error arrives, so that a prompt kill would leave it unread.
+          for (const endMs = Date.now() + 150; Date.now() < endMs; );
+          await sum;
+        }, { workers: 2, resources: { cpus: 0.5 } });
+        await init({ cpus: 1 });
+        await show(() => tune.run(train, { verbose: false }));`,
+    });
+    const { shown, stderr } = await start().ended;
+    assert.match(shown[0], /1 of 1 trials failed.*exited with code 1/);
+    assert.equal(stderr, '');
   });
 });

@@ -223,7 +223,7 @@ export class Attempt implements Applicant {
       ['preparing', 'starting'].includes(this.#stage);
     const error = thrown instanceof Error ? thrown : new Error(String(thrown), { cause: thrown });
     if (isBlameless) this.#abort(HALTED);
-    else this.#leave({ reason: 'failed', error, retriable: true });
+    else this.#leave({ reason: 'failed', error, retriable: true }, (crew) => crew.catchUp());
   };
 
   /** Ends it without a further word to its runners. */

@@ -1,8 +1,12 @@
 // The runners of one trial, and the resources that they hold.
 import { kill, placementGroup, ready, runtimeContext, type PlacementGroup } from 'mobula';
+import { within } from '../../common/timers.js';
 import type { Layout } from '../resources.js';
 import type { RunnerHandle, RunnerIdentity } from '../trainable/runner.js';
 import type { Recipe } from '../trainable/trainable.js';
+
+/** A rank that takes longer to answer is computing, and so does not wait in `allReduce`. */
+const CATCH_UP_MS = 500;
 
 export class Crew {
   readonly layout: Layout;
@@ -30,6 +34,12 @@ export class Crew {
 
   get isDismissed(): boolean {
     return this.#dismissal !== undefined;
+  }
+
+  /** Lets each rank read what its `allReduce` has failed with. If it were killed first, that would be printed as unread. */
+  async catchUp(): Promise<void> {
+    if (this.runners.length === 1) return;
+    await within(CATCH_UP_MS, Promise.allSettled(this.runners.map((runner) => runner.identify.run())));
   }
 
   /** Never rejects: what cannot be ended has ended already. */
