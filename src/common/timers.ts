@@ -4,6 +4,9 @@ export const { setImmediate, setInterval, setTimeout, clearTimeout } =
 export const { nextTick } = process;
 const { hrtime } = process;
 
+/** Above this, Node's timers fire at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 /** On the clock that all processes and the native side share. */
 export function nowNs(): number {
   const time = hrtime();

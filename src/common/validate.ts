@@ -3,10 +3,9 @@ import { inspect } from 'node:util';
 import * as v from 'valibot';
 import { InvalidArgumentError } from './errors.js';
 import { parseSize } from './sizes.js';
+import { MAX_TIMER_MS } from './timers.js';
 
 const SIZE_HELP = "a number of bytes or a size such as '100MB' or '1.5 GiB'";
-/** Above this, Node's timers fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const size = v.pipe(
   v.union([v.number(), v.string()], SIZE_HELP),

@@ -1,4 +1,5 @@
 // In a worker: imports the module that makes a definition, as far as its `init()`, and finds the definition.
+import { MAX_TIMER_MS } from '../common/timers.js';
 import type { DefinitionId } from './define.js';
 import { definitionError, inTestFile, MOVE_IT } from './failure.js';
 import { findMade, moduleKey, queryOf } from './places.js';
@@ -11,7 +12,6 @@ const { resolve } = process.getBuiltinModule('node:path');
 const { pathToFileURL } = process.getBuiltinModule('node:url');
 
 const LOAD_TIMEOUT_MS = 60_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 /** For an import that almost surely waits on a module that has stopped at `init()`. */
 const DOOMED_LOAD_TIMEOUT_MS = 2_000;
 
@@ -35,6 +35,7 @@ export async function loadDefinition(id: DefinitionId, context: LoadContext): Pr
   // Ids that this worker makes for nested calls must agree with the driver's.
   const root = (state.root = context.root === undefined ? id.root : realFolder(context.root));
   state.startChain ??= id.startChain;
+  (state.loadedSites ??= new Set()).add(id.site);
 
   checkFiles(id, root, context.nodeId);
   const path = resolve(root, id.module.path);

@@ -119,7 +119,8 @@ export function siteOf(frame: Frame | undefined): string {
 
 /** `file:line` of the nearest frame outside mobula. Each frame captured costs time, so the nearest few go first. */
 export function callSite(): string {
-  return siteOf(
-    captureFrames(callSite, NEAR_FRAMES).find(isUserFrame) ?? captureFrames(callSite).find(isUserFrame),
-  );
+  const frame =
+    captureFrames(callSite, NEAR_FRAMES).find(isUserFrame) ?? captureFrames(callSite).find(isUserFrame);
+  // What mobula does by itself in a worker of one definition, such as storing a checkpoint, it does for that one.
+  return !frame && state.loadedSites?.size === 1 ? [...state.loadedSites][0] : siteOf(frame);
 }

@@ -45,6 +45,8 @@ interface State {
   finishLoad?: (initSite: string) => void;
   /** Where a module of this worker waits for ever in `init()`. */
   parkedAt?: string;
+  /** Where the definitions that this worker has loaded are made. */
+  loadedSites?: Set<string>;
 }
 
 const STATE = Symbol.for('mobula.definitions.v1');

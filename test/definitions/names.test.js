@@ -53,3 +53,18 @@ describe('a function or class without a name is called by its variable, or else 
     assert.deepEqual(await run(['--enable-source-maps', 'app.js']), namesIn('main.ts'));
   });
 });
+
+describe("an object that no line of the user's makes, such as a trial's checkpoint,", () => {
+  const project = useProjects();
+
+  it('is listed under the definition that its worker runs', async () => {
+    const { run } = project({
+      'main.js': `import { init, listObjects, put, task } from 'mobula'; import { show } from './show.cjs';
+        const make = task(() => Promise.resolve(new Uint8Array(2 ** 21)).then(put));
+        await init({ cpus: 1 });
+        const ref = await make.run();
+        await show(async () => (await listObjects()).find(({ id }) => id === ref.id).site);`,
+    });
+    assert.match((await run())[0], /main\.js:2$/);
+  });
+});
