@@ -113,7 +113,8 @@ For TLS, set NATS_CA, and for a client certificate NATS_CERT and NATS_KEY.`,
   )
   .action(async ({ spill, ...options }) => {
     const { runNode } = await import('./node-command.js');
-    await runNode({ ...options, spill: typeof spill === 'string' ? { directory: spill } : spill });
+    const given = { ...options, spill: typeof spill === 'string' ? { directory: spill } : spill };
+    await runNode(given).catch((error) => process.exit(exitCodeOf(error)));
   });
 
 const tune = program.command('tune').description('read experiments, running or finished');

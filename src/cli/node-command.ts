@@ -3,6 +3,7 @@ import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { nodeConfigFrom, type InitOptions } from '../api/init-options.js';
 import { InvalidArgumentError } from '../common/errors.js';
+import { MAX_TIMER_MS } from '../common/timers.js';
 import { durationMs, options, text, validate } from '../common/validate.js';
 import { projectRoot } from '../definitions/index.js';
 import { Node } from '../node/node.js';
@@ -20,7 +21,10 @@ const DRAIN_TIMEOUT_MS = 25_000;
 const WHERE = 'mobula node';
 const ownSchema = options({ root: text, drainTimeoutMs: durationMs });
 
-/** Resolves once it has joined. The process then lives until a signal, or until the cluster expels it. */
+/**
+ * Resolves once it has joined. The process then lives until a signal, or until the cluster expels it.
+ * If this rejects, the caller must exit: the node's timers would keep the process alive.
+ */
 export async function runNode({ root, drainTimeoutMs, ...given }: NodeOptions): Promise<void> {
   const own = validate(WHERE, ownSchema, { root, drainTimeoutMs });
   const config = { ...nodeConfigFrom(WHERE, given, false), root: rootFrom(own.root) };
@@ -28,11 +32,7 @@ export async function runNode({ root, drainTimeoutMs, ...given }: NodeOptions): 
     throw new InvalidArgumentError(`${WHERE} needs --address nats://host:4222, or MOBULA_ADDRESS.`);
   }
   const node = new Node(addon().createSegment(config.resources.objectStoreMemory));
-  await node.start(config).catch((error: Error) => {
-    // Its timers would keep the process alive.
-    console.error(`mobula: ${error.message}`);
-    process.exit(1);
-  });
+  await node.start(config);
 
   let isDraining = false;
   const stop = async (): Promise<void> => {
@@ -40,7 +40,7 @@ export async function runNode({ root, drainTimeoutMs, ...given }: NodeOptions): 
       isDraining = true;
       if (node.workers.all.size > 0 && own.drainTimeoutMs !== 0)
         console.error(`mobula: node ${node.id} is finishing its calls. A second signal ends it at once.`);
-      await node.cluster!.drain(Math.min(own.drainTimeoutMs ?? DRAIN_TIMEOUT_MS, 2 ** 31 - 1));
+      await node.cluster!.drain(Math.min(own.drainTimeoutMs ?? DRAIN_TIMEOUT_MS, MAX_TIMER_MS));
     }
     await node.stop();
     process.exit(0);

@@ -110,6 +110,7 @@ describe('the mobula command', () => {
       [['stats'], 2, /Did you mean status/],
       [['list', 'things'], 2, /Choose from runtimes, objects/],
       [['memory', '--limit', '1.5'], 2, /whole number/],
+      [['node', '--address', 'http://127.0.0.1'], 2, /"address" must be/],
       [['status', '--pid', process.ppid], 1, /is not part of a runtime/],
       [['timeline', ...target, '-o', join(folder.path, 'no/such.json')], 1, /^mobula: ENOENT.*\n$/],
     ];
