@@ -1,18 +1,17 @@
 // What the node that made an actor does for it: takes its name, finds it a node, and another when that one dies.
-import { diedOf, killedError, nameTakenError } from '../node/refusals.js';
+import { killedError, nameTakenError } from '../node/refusals.js';
 import { uniqueKey, type ActorSpec } from '../protocol/specs.js';
 import type { Measure } from '../scheduler/cluster-view.js';
 import { toAmounts } from '../scheduler/resources.js';
 import { Handle, HandleKind, HOLDING, type Holding } from '../store/handles.js';
 import type { Id } from '../store/native.js';
 import type { ObjectRef } from '../store/ref.js';
-import type { ActorState, ActorStub } from './actor-stub.js';
+import type { ActorStub } from './actor-stub.js';
 import type { Cluster } from './cluster.js';
-import { NodeGoneError } from './rpc.js';
+import type { ActorSeat } from './messages.js';
+import { falseIfGone } from './rpc.js';
 import { seek } from './seek.js';
 import type { Target } from './site.js';
-
-type Seat = NonNullable<ActorState['seat']>;
 
 export class ActorHome {
   restarts = 0;
@@ -26,7 +25,7 @@ export class ActorHome {
   /** A detached actor holds itself. */
   readonly #self: Holding | undefined;
   /** Where it runs, or has applied. */
-  #seat: Seat | undefined;
+  #seat: ActorSeat | undefined;
   #turn = 0;
   #isDiscarded = false;
 
@@ -66,7 +65,7 @@ export class ActorHome {
 
   hostDied(node: string): void {
     if (this.restarts >= this.#stub.spec.maxRestarts) {
-      return this.#die(diedOf(this.#stub.spec, new Error(`Its node ${node} has left the cluster.`)), false);
+      return this.#die(this.#stub.diedWith(node), false);
     }
     this.restarts++;
     void this.#place();
@@ -103,7 +102,7 @@ export class ActorHome {
     const { rpc } = this.#cluster;
     const { site, spec } = this.#stub;
     try {
-      const seat = await seek<Seat>(this.#cluster, {
+      const seat = await seek<ActorSeat>(this.#cluster, {
         isOver: () => this.#isOver,
         refusal: () => site.refusal(true),
         choose: (measure) => {
@@ -134,7 +133,7 @@ export class ActorHome {
     return node === undefined ? undefined : { node };
   }
 
-  async #apply(seat: Seat): Promise<boolean> {
+  async #apply(seat: ActorSeat): Promise<boolean> {
     const { jobs, roster, rpc, store } = this.#cluster;
     const { id, site, spec } = this.#stub;
     this.#seat = seat;
@@ -154,7 +153,7 @@ export class ActorHome {
       this.restarts,
     );
     handle?.[HOLDING].release();
-    return asked.catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error)));
+    return asked.catch(falseIfGone);
   }
 
   #die(death: Error, isQuiet: boolean): void {

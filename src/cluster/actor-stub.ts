@@ -9,7 +9,7 @@ import type { Cluster } from './cluster.js';
 import { Forwarder, type Flight } from './forwarder.js';
 import type { Stub } from './loans.js';
 import type { ActorSeat } from './messages.js';
-import { NodeGoneError } from './rpc.js';
+import { falseIfGone } from './rpc.js';
 import { Site } from './site.js';
 
 /** Neither is set while it looks for a node. */
@@ -38,7 +38,7 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
     this.#checkOrphaned();
   }
 
-  get seat(): ActorState['seat'] {
+  get seat(): ActorSeat | undefined {
     return this.state.seat;
   }
 
@@ -69,8 +69,7 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
       const { seat } = this;
       const changed = this.#changes.next();
       const asked = seat && this.cluster.rpc.ask(seat.node, 'awaitActor', seat).then(() => true);
-      if (await asked?.catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error))))
-        return;
+      if (await asked?.catch(falseIfGone)) return;
       await changed;
     }
     throw this.state.death;
@@ -82,6 +81,10 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
     await rpc.ask(this.home, 'killAtHome', this.spec.key).catch(async () => {
       if (this.seat) await rpc.ask(this.seat.node, 'killActor', this.seat).catch(() => {});
     });
+  }
+
+  diedWith(host: string): Error {
+    return diedOf(this.spec, new Error(`Its node ${host} has left the cluster.`));
   }
 
   override nodeDied(dead: string): void {
@@ -113,7 +116,7 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
 
   protected lossOf({ lane }: Flight, mayRetry: boolean): Error | undefined {
     this.isDeathSeen = true;
-    return mayRetry ? undefined : diedOf(this.spec, new Error(`Its node ${lane.node} has left the cluster.`));
+    return mayRetry ? undefined : this.diedWith(lane.node);
   }
 
   protected override discarded(): void {

@@ -8,6 +8,7 @@ import type { QueueSpec } from '../protocol/specs.js';
 import { Phase, Role, type Id, type Native } from '../store/native.js';
 import type { Store } from '../store/store.js';
 import { ActorStub } from './actor-stub.js';
+import { Chunks } from './chunks.js';
 import { Copies } from './copies.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Flight, Forwarder } from './forwarder.js';
@@ -21,9 +22,10 @@ import { checkMessage, type ActorSeat, type Message } from './messages.js';
 import { Names } from './names.js';
 import { Mesh } from './net/mesh.js';
 import { Parcels } from './parcels.js';
+import type { How } from './questions.js';
 import { takeOverRequests } from './requests.js';
 import { Roster } from './roster.js';
-import { Rpc, type How } from './rpc.js';
+import { Rpc } from './rpc.js';
 import { watchForStandstill } from './standstill.js';
 import { StreamStub } from './stream-stub.js';
 
@@ -37,6 +39,7 @@ export async function joinCluster(node: Node, settings: NonNullable<NodeConfig['
     cluster.jobs.add({ ...job, driverNode: node.id, infeasibleTimeoutMs });
   node.cluster = cluster;
   takeOverRequests(cluster);
+  const chunks = new Chunks(node);
   const joined = cluster.mesh.join({
     onJoined(id, other) {
       cluster.roster.add(id, other);
@@ -47,7 +50,7 @@ export async function joinCluster(node: Node, settings: NonNullable<NodeConfig['
       checkMessage(message);
       cluster.receive(from, message);
     },
-    readChunk: (...part) => cluster.copies.readChunk(...part),
+    readChunk: (...part) => chunks.read(...part),
     // The others have given its work to other nodes, so none of it may go on here.
     onExpelled(reason) {
       console.error(`mobula: ${reason.message}`);
@@ -187,7 +190,7 @@ export class Cluster implements ClusterSeam {
     this.guests.nodeDied(dead);
     this.hosting.nodeDied(dead);
     this.loans.nodeDied(dead);
-    for (const group of this.groups.values()) group.nodeDied();
+    for (const group of this.groups.values()) group.review();
     for (const forwarder of this.forwarders) forwarder.nodeDied(dead);
   }
 

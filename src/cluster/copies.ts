@@ -1,9 +1,8 @@
-// Objects whose bytes lie on another node: fetches them into the store on demand, and serves this node's to others.
+// Objects whose bytes lie on another node: fetches them into the store on demand, and finds them again after a loss.
 import { ObjectLostError } from '../common/errors.js';
 import { setTimeout } from '../common/timers.js';
-import { formatId, HandleKind, HOLDING, type Holding } from '../store/handles.js';
-import { Charge, HoldKind, Outcome, Role, type Id } from '../store/native.js';
-import type { ObjectRef } from '../store/ref.js';
+import { formatId, HandleKind, type Holding } from '../store/handles.js';
+import { Charge, HoldKind, Outcome, type Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
 import type { Address } from './messages.js';
 
@@ -22,7 +21,6 @@ interface Fetch {
 
 /** A fetched object is safe for this long, in which whoever asked for it reads it. */
 const FETCHED_PIN_MS = 10;
-const STAND_IN_MS = 2000;
 
 export class Copies {
   readonly #cluster: Cluster;
@@ -32,7 +30,6 @@ export class Copies {
   readonly #fetches = new Map<Id, Fetch>();
   /** The calls that made lost results again, and hold their bytes. */
   readonly #substitutes = new Map<Id, Holding>();
-  readonly #unspilled = new Map<Id, Promise<ObjectRef | undefined>>();
   readonly #rebuilds = new Map<Id, Promise<Location>>();
 
   constructor(cluster: Cluster) {
@@ -116,41 +113,6 @@ export class Copies {
     }
   }
 
-  async readChunk(id: Id, offset: number, lengthBytes: number): Promise<Uint8Array | undefined> {
-    const { native, node } = this.#cluster;
-    if ((native.describe(id)?.role ?? Role.Control) >= Role.Control) return undefined;
-    let [source, pin] = [id, native.hold(id, HoldKind.Pin)];
-    while (pin === 0 && node.spill?.has(id)) {
-      source = (await this.#unspill(id))?.[HOLDING].id ?? id;
-      pin = native.hold(source, HoldKind.Pin);
-    }
-    if (pin === 0) return undefined;
-    try {
-      if (offset + lengthBytes > native.describe(source)!.sizeBytes) return undefined;
-      const chunk = Buffer.allocUnsafeSlow(lengthBytes);
-      native.copy(source, offset, chunk);
-      return chunk;
-    } finally {
-      native.release(pin);
-    }
-  }
-
-  /** If there is no room for a spilled object, its stand-in serves the next chunks too. */
-  #unspill(id: Id): Promise<ObjectRef | undefined> {
-    let restored = this.#unspilled.get(id);
-    if (restored) return restored;
-    const end = (standIn?: ObjectRef): void => {
-      this.#unspilled.delete(id);
-      standIn?.release();
-    };
-    this.#unspilled.set(id, (restored = this.#cluster.node.spill!.restore(id)));
-    restored.then(
-      (standIn) => (standIn ? setTimeout(end, STAND_IN_MS, standIn) : end()),
-      () => end(),
-    );
-    return restored;
-  }
-
   #isHere(id: Id): boolean {
     const { native, node } = this.#cluster;
     return native.describe(id)?.isAbsent === false || node.spill?.has(id) === true;
@@ -206,7 +168,7 @@ export class Copies {
 
 function lostError(id: Id, node: string, cause?: Error): Error {
   if (cause instanceof ObjectLostError) return cause;
-  const why = cause ? ` ${(cause as Error).message}` : '';
+  const why = cause ? ` ${cause.message}` : '';
   return new ObjectLostError(
     `The object ${formatId(id)} was lost with node ${node}.${why}`,
     cause && { cause },

@@ -9,7 +9,7 @@ import { hasRetries, Out, Outcome, SubmitFlag, type Id } from '../store/native.j
 import type { Listener } from '../store/waits.js';
 import type { Cluster } from './cluster.js';
 import type { Body, Message } from './messages.js';
-import type { How } from './rpc.js';
+import type { How } from './questions.js';
 
 /** A claimed call. */
 export interface Call {

@@ -8,10 +8,11 @@ import { placeGroup } from '../scheduler/cluster-groups.js';
 import { formatAmounts, toAmounts, type Amounts } from '../scheduler/resources.js';
 import type { Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
+import { InfeasibleTimer } from './infeasible.js';
 import type { Stub } from './loans.js';
 import type { GroupSeat } from './messages.js';
-import { NodeGoneError } from './rpc.js';
-import { Patience, seek } from './seek.js';
+import { falseIfGone } from './rpc.js';
+import { seek } from './seek.js';
 
 export interface GroupState {
   /** By bundle, once all are reserved. */
@@ -39,7 +40,7 @@ export class GroupStub implements Tenant, Stub {
     this.home = home;
     this.bundles = spec.bundles.map(toAmounts);
     cluster.groups.set(spec.key, this);
-    this.nodeDied();
+    this.review();
   }
 
   get #isHome(): boolean {
@@ -53,7 +54,7 @@ export class GroupStub implements Tenant, Stub {
     if (!node.discard(this.id)) return;
     groups.delete(this.spec.key);
     loans.forget(this.id);
-    this.state = { failure: removed() };
+    this.state = { failure: groupRemovedError() };
     for (const [part, host] of this.#parts) rpc.tell(host, 'unhost', part);
   }
 
@@ -74,15 +75,16 @@ export class GroupStub implements Tenant, Stub {
     if (this.state.failure) throw this.state.failure;
   }
 
-  async remove(failure: Error = removed()): Promise<void> {
+  async remove(failure: Error = groupRemovedError()): Promise<void> {
     if (!this.#isHome) return this.#cluster.rpc.ask(this.home, 'removeAtHome', this.spec.key).catch(() => {});
     this.change({ failure });
     await this.#removeParts([...this.#parts.keys()]);
   }
 
-  nodeDied(): void {
+  /** At first, and after each death of a node. */
+  review(): void {
     if (this.#isHome) void this.#place();
-    else if (this.#cluster.isDead(this.home)) this.change({ failure: removed() });
+    else if (this.#cluster.isDead(this.home)) this.change({ failure: groupRemovedError() });
   }
 
   #isWhole(): boolean {
@@ -111,11 +113,11 @@ export class GroupStub implements Tenant, Stub {
     const fresh = (seats: GroupSeat[]): GroupSeat[] => [
       ...new Set(seats.filter((_, bundle) => !kept[bundle])),
     ];
-    const patience = new Patience(this.#cluster, job);
+    const infeasible = new InfeasibleTimer(this.#cluster, job);
     return seek<GroupSeat[]>(this.#cluster, {
       isOver: () => this.state.failure !== undefined,
       refusal: () =>
-        patience.check(
+        infeasible.check(
           placeGroup(view, this.bundles, strategy, 'total', keptNodes) ? undefined : this.#problem(),
         ),
       choose: (measure) => {
@@ -163,9 +165,7 @@ export class GroupStub implements Tenant, Stub {
     };
     for (const bundle of own) roster.view.debit(node, toAmounts(bundle));
     this.#parts.set(part, node);
-    return rpc
-      .ask(node, 'hostPart', JSON.stringify(spec))
-      .catch((error) => (error instanceof NodeGoneError ? false : Promise.reject(error)));
+    return rpc.ask(node, 'hostPart', JSON.stringify(spec)).catch(falseIfGone);
   }
 
   async #removeParts(parts: string[]): Promise<void> {
@@ -177,4 +177,4 @@ export class GroupStub implements Tenant, Stub {
   }
 }
 
-const removed = (): Error => new TaskCancelledError('The placement group was removed.');
+export const groupRemovedError = (): Error => new TaskCancelledError('The placement group was removed.');

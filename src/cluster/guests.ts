@@ -9,7 +9,7 @@ import { HandleKind, type Holding } from '../store/handles.js';
 import { Outcome, Phase, Role, SubmitFlag, type Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
 import { parseSpec, type Body, type ClusterJob } from './messages.js';
-import type { How } from './rpc.js';
+import type { How } from './questions.js';
 import { StreamStub } from './stream-stub.js';
 
 /** What one other node has here, by its own numbers. */

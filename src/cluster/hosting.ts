@@ -6,7 +6,7 @@ import { groupPlacementOf, type GroupSpec } from '../protocol/specs.js';
 import { HandleKind, HOLDING, type Holding } from '../store/handles.js';
 import type { Cluster } from './cluster.js';
 import { parseSpec, type ActorSeat } from './messages.js';
-import type { Questions } from './rpc.js';
+import type { Questions } from './questions.js';
 
 interface Hosted<Tenant> {
   home: string;
@@ -127,9 +127,8 @@ export class Hosting {
 
   nodeDied(dead: string): void {
     for (const [part, { home }] of this.#parts) if (home === dead) void this.removePart(part);
-    for (const [key, { home, tenant }] of this.#actors) {
-      if (home !== dead || (tenant.spec.detached && !tenant.death && this.#actors.get(key)!.hasStarted))
-        continue;
+    for (const [key, { home, tenant, hasStarted }] of this.#actors) {
+      if (home !== dead || (tenant.spec.detached && !tenant.death && hasStarted)) continue;
       void tenant.kill();
       this.unhost(key);
     }

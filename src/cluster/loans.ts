@@ -6,14 +6,14 @@ import { KB } from '../common/sizes.js';
 import { HandleKind, type Holding } from '../store/handles.js';
 import { HoldKind, Outcome, Phase, Role, type Id } from '../store/native.js';
 import type { Cluster } from './cluster.js';
-import { parseSpec, type Address, type Body, type Wire } from './messages.js';
+import { parseSpec, type ActorSeat, type Address, type Body, type Wire } from './messages.js';
 
 /** What stands in for a handle to a queue: an actor, a placement group or a stream. */
 export interface Stub {
   readonly id: Id;
   /** The node that decides about it. */
   home: string;
-  seat?: Wire['seat'];
+  seat?: ActorSeat;
   /** At home: another node has come to hold it. */
   followedBy?(node: string): void;
 }

@@ -2,9 +2,8 @@
 import * as v from 'valibot';
 import type { GroupSpec, QueueSpec } from '../protocol/specs.js';
 import { INLINE_ARGUMENT_BYTES, type Id } from '../store/native.js';
-import { nodeId, resources } from './net/membership.js';
+import { nodeId, resources, whole } from './net/schemas.js';
 
-const whole = v.custom<number>((input) => Number.isSafeInteger(input) && (input as number) >= 0);
 const bytes = v.instance<new () => Uint8Array>(Uint8Array);
 const strings = v.array(v.string());
 

@@ -1,63 +1,10 @@
 // Questions from node to node. Arguments, answers and errors pass through the store, so handles travel in them too.
 import { RuntimeStateError } from '../common/errors.js';
-import type { Handlers, Requests } from '../protocol/messages.js';
 import { Handle, HOLDING } from '../store/handles.js';
-import { Charge, Outcome, Role, type Id } from '../store/native.js';
-import type { ObjectRef } from '../store/ref.js';
-import type { ActorState } from './actor-stub.js';
+import { Charge, Outcome, Role } from '../store/native.js';
 import type { Cluster } from './cluster.js';
-import type { Location } from './copies.js';
-import type { GroupState } from './group-stub.js';
-import type { ActorSeat, Body, ClusterJob, Packed } from './messages.js';
-import type { Stillness } from './standstill.js';
-
-export type How = Parameters<Requests['cancel']>[1];
-
-export interface Questions {
-  ping(): void;
-  /** A request that concerns only the node that is asked. */
-  local(name: string, args: unknown[]): unknown;
-  stillness(): Stillness | undefined;
-  /** A light collection in each of its processes. */
-  collect(): void;
-  locate(id: Id, lost: string): Location;
-  evacuate(): void;
-  /** A call that the asker sent. */
-  cancelGuest(call: Id, how: How, error: Error): void;
-  /** An entry of the node that is asked. */
-  cancelOwn(id: Id, how: How, error: Error): void;
-
-  // To the node that hosts an actor or a part of a group. The first two answer whether it got its resources.
-  hostActor(
-    text: string,
-    job: ClusterJob,
-    actor: Handle | undefined,
-    args: ObjectRef,
-    awaited: number[],
-    restarts: number,
-  ): boolean;
-  hostPart(text: string): boolean;
-  /** True if it was still waiting for resources, and is gone now. */
-  withdrawActor(seat: ActorSeat): boolean;
-  awaitActor(seat: ActorSeat): void;
-  killActor(seat: ActorSeat): void;
-  removePart(part: string): void;
-  /** It ends once nothing uses it. */
-  unhost(key: string): void;
-
-  // To the home of an actor or a group.
-  hostedActorChanged(key: string, restarts: number, death: Error | undefined): void;
-  killAtHome(key: string): void;
-  removeAtHome(key: string): void;
-  /** With a key, whether that actor has or is taking the name; otherwise a handle to the one that has it. */
-  findActor(name: string, key: string | undefined): Handle | boolean;
-
-  // From that home to the nodes that hold it.
-  actorChanged(key: string, state: ActorState): void;
-  groupChanged(key: string, state: GroupState): void;
-}
-
-export type Answerers = Handlers<Questions, [from: string]>;
+import type { Body, Packed } from './messages.js';
+import type { Answerers, Questions } from './questions.js';
 
 interface Asked {
   node: string;
@@ -65,7 +12,13 @@ interface Asked {
   reject(error: unknown): void;
 }
 
-export class NodeGoneError extends RuntimeStateError {}
+class NodeGoneError extends RuntimeStateError {}
+
+/** For `catch`: a node that has left answers no. */
+export function falseIfGone(error: unknown): false {
+  if (error instanceof NodeGoneError) return false;
+  throw error;
+}
 
 export class Rpc {
   answerers!: Answerers;
@@ -77,7 +30,7 @@ export class Rpc {
     this.#cluster = cluster;
   }
 
-  /** In order with all other messages. Rejects with `NodeGoneError` if the node dies first. */
+  /** In order with all other messages. Rejects if the node dies first. */
   ask<Name extends keyof Questions>(
     node: string,
     name: Name,

@@ -1,6 +1,5 @@
 // Finds nodes for an actor or a placement group. Each node is the authority for its own resources, so a choice is only
 // an application. If none has room, it waits in line at a busy node, and moves when another comes free.
-import { InsufficientResourcesError } from '../common/errors.js';
 import { nowMs, within } from '../common/timers.js';
 import type { Measure } from '../scheduler/cluster-view.js';
 import type { Cluster } from './cluster.js';
@@ -22,7 +21,6 @@ export interface Search<Layout> {
 const GRACE_MS = 100;
 /** Two groups may each hold a node that the other waits for, so both let go after about this long. */
 const PARTIAL_HOLD_MS = 2000;
-const WARN_AFTER_MS = 1000;
 
 /** Undefined if the search was given up. Rejects with its refusal. */
 export async function seek<Layout>({ roster }: Cluster, search: Search<Layout>): Promise<Layout | undefined> {
@@ -52,35 +50,4 @@ export async function seek<Layout>({ roster }: Cluster, search: Search<Layout>):
     await search.withdraw(layout);
   }
   return undefined;
-}
-
-/** Times how long a request has been too large for every node. */
-export class Patience {
-  readonly #timeoutMs: number;
-  #sinceMs: number | undefined;
-  #hasWarned = false;
-
-  constructor({ jobs }: Cluster, job: string) {
-    this.#timeoutMs = jobs.get(job)?.infeasibleTimeoutMs ?? Infinity;
-  }
-
-  /** `problem` says why no node can hold it, if none can. */
-  check(problem: string | undefined): Error | undefined {
-    this.#sinceMs = problem === undefined ? undefined : (this.#sinceMs ?? nowMs());
-    if (this.#sinceMs === undefined) return undefined;
-    const waitedMs = nowMs() - this.#sinceMs;
-    if (waitedMs >= this.#timeoutMs) {
-      this.#sinceMs = undefined;
-      return new InsufficientResourcesError(
-        `${problem} No such node joined within the infeasibleTimeoutMs of ${this.#timeoutMs} ms.`,
-      );
-    }
-    if (waitedMs >= WARN_AFTER_MS && !this.#hasWarned) {
-      this.#hasWarned = true;
-      console.error(
-        `mobula: ${problem} Waiting up to ${this.#timeoutMs} ms (infeasibleTimeoutMs) for one to join.`,
-      );
-    }
-    return undefined;
-  }
 }

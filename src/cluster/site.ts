@@ -1,13 +1,12 @@
 // Where a class of tasks or an actor is allowed to run, by its `placement`, and why it cannot run anywhere.
-import { TaskCancelledError } from '../common/errors.js';
 import { nowMs } from '../common/timers.js';
 import { noSuchNodeError } from '../node/refusals.js';
 import { groupPlacementOf, type GroupPlacement, type WorkSpec } from '../protocol/specs.js';
 import { addAmounts, formatAmounts, lacking, toAmounts, type Amounts } from '../scheduler/resources.js';
 import { HandleKind, type Holding } from '../store/handles.js';
 import type { Cluster } from './cluster.js';
-import type { GroupState } from './group-stub.js';
-import { Patience } from './seek.js';
+import { groupRemovedError, type GroupState } from './group-stub.js';
+import { InfeasibleTimer } from './infeasible.js';
 
 export interface Target {
   node: string;
@@ -25,7 +24,7 @@ export class Site {
   readonly #request: Amounts;
   readonly #inGroup: GroupPlacement | undefined;
   readonly #nodeId: string | undefined;
-  readonly #patience: Patience;
+  readonly #infeasible: InfeasibleTimer;
   readonly #madeAtMs = nowMs();
   #group: Holding | undefined;
 
@@ -36,7 +35,7 @@ export class Site {
     this.#request = toAmounts(spec.resources);
     this.#inGroup = groupPlacementOf(spec);
     this.#nodeId = typeof placement === 'object' && 'nodeId' in placement ? placement.nodeId : undefined;
-    this.#patience = new Patience(cluster, spec.job);
+    this.#infeasible = new InfeasibleTimer(cluster, spec.job);
   }
 
   get isPinned(): boolean {
@@ -83,7 +82,7 @@ export class Site {
     const { roster } = this.#cluster;
     if (this.#inGroup) return this.#groupState().failure;
     if (this.#nodeId === undefined)
-      return this.#patience.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
+      return this.#infeasible.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
     const mayCome = !this.#cluster.isDead(this.#nodeId) && nowMs() - this.#madeAtMs < UNKNOWN_NODE_MS;
     if (roster.view.has(this.#nodeId) || mayCome) return undefined;
     return noSuchNodeError(this.#nodeId);
@@ -101,6 +100,6 @@ export class Site {
     if (stub) return { ...stub.state, bundles: stub.bundles };
     const whole = hosting.groupOf(this.#inGroup!.group);
     if (whole) return { seats: whole.seats, bundles: whole.bundles.map(toAmounts) };
-    return { failure: new TaskCancelledError('The placement group was removed.'), bundles: [] };
+    return { failure: groupRemovedError(), bundles: [] };
   }
 }

@@ -1,14 +1,12 @@
 // What a cluster does when nodes, drivers and the server come and go.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { get, getActor, kill, listWorkers, nodes, placementGroup, put, ready, wait } from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
 import { useFolder } from '../support/run-node.js';
 import { until } from '../support/until.js';
-import { on, useCluster, withCluster } from './support/cluster.js';
+import { on, startDriver, useCluster, withCluster } from './support/cluster.js';
 import { Counter, echo, fill, fillOn, gated, plusOne, putInside, sum, where } from './support/work.js';
 
 const LENGTH = 100_000;
@@ -19,11 +17,6 @@ describe('a cluster that changes', () => {
   const added = [];
   const add = async (options) => added[added.push(await rig.add(options)) - 1];
   const remove = (node, options) => rig.cluster.removeNode(node, options);
-  const startDriver = (file, gate) =>
-    spawn(process.execPath, [fileURLToPath(new URL(`support/${file}`, import.meta.url)), gate], {
-      env: { ...process.env, MOBULA_ADDRESS: rig.cluster.address },
-      stdio: 'inherit',
-    });
   afterEach(() => Promise.all(added.splice(0).map((node) => remove(node).catch(() => {}))));
 
   it('runs work that waited for a node, and retries it when that node dies', async () => {
@@ -156,7 +149,7 @@ describe('a cluster that changes', () => {
   it("frees a dead driver's work and objects, and keeps its detached actor", async () => {
     await add();
     const gate = newGate();
-    const driver = startDriver('driver.js', gate);
+    const driver = startDriver(rig.cluster, 'driver.js', gate);
     await noted(gate).finally(() => driver.kill('SIGKILL'));
     assert.equal(await echo.run(1), 1);
     assert.equal(notes(gate).length, 1);
@@ -173,7 +166,7 @@ describe('a cluster that changes', () => {
   it('lets a script end by itself once its calls have, and leaves its detached actor to others', async () => {
     await add();
     const gate = newGate();
-    const driver = startDriver('leaving-driver.js', gate);
+    const driver = startDriver(rig.cluster, 'leaving-driver.js', gate);
     await noted(gate);
     assert.equal(driver.exitCode, null);
     open(gate);

@@ -1,14 +1,11 @@
 // Work that cannot start on a cluster, because all that it needs is held.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { Cluster } from 'mobula/testing';
 import { until } from '../support/until.js';
-import { SMALL } from './support/cluster.js';
+import { SMALL, startDriver } from './support/cluster.js';
 
 const NODE = { ...SMALL, cpus: 1, resources: { licence: 1 } };
-const DRIVER = fileURLToPath(new URL('support/stuck-driver.js', import.meta.url));
 
 describe('a cluster at a standstill', () => {
   const runs = {};
@@ -19,9 +16,7 @@ describe('a cluster at a standstill', () => {
       ['actor', 'parent', 'cycle', 'garbage'].map(async (program) => {
         const run = (runs[program] = { cluster: await Cluster.start(), stderr: '' });
         run.node = await run.cluster.addNode(NODE);
-        run.driver = spawn(process.execPath, [DRIVER, program], {
-          env: { ...process.env, MOBULA_ADDRESS: run.cluster.address },
-        });
+        run.driver = startDriver(run.cluster, 'stuck-driver.js', program, 'pipe');
         run.driver.stderr.on('data', (text) => (run.stderr += text));
         run.exited = once(run.driver, 'close');
       }),

@@ -1,8 +1,9 @@
 // Moves large blocks between nodes on a connection of their own, so that they never delay a probe or a call.
 // The receiver asks for each chunk, so it sets the pace, and asking again after a loss does no harm.
-import { setTimeout as delay } from 'node:timers/promises';
 import * as v from 'valibot';
+import { sleep } from '../../common/timers.js';
 import type { Connection } from './connection.js';
+import { whole } from './schemas.js';
 
 /** For all transfers into this node together. */
 const CHUNKS_IN_FLIGHT = 6;
@@ -10,7 +11,6 @@ const FIRST_TIMEOUT_MS = 2000;
 const LAST_TIMEOUT_MS = 30_000;
 const RETRY_PAUSE_MS = 50;
 
-const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 const requestSchema = v.pipe(v.string(), v.parseJson(), v.strictTuple([whole, whole, whole]));
 
 /** Part of a block that this node offers, or undefined when it has no such part. */
@@ -77,7 +77,7 @@ export class Bulk {
 
   async #fetch(pull: Pull, offset: number, lengthBytes: number): Promise<Uint8Array | undefined> {
     const request = JSON.stringify([pull.block, offset, lengthBytes]);
-    for (let timeoutMs = FIRST_TIMEOUT_MS; !this.#connection.nats.isClosed(); await delay(RETRY_PAUSE_MS)) {
+    for (let timeoutMs = FIRST_TIMEOUT_MS; !this.#connection.nats.isClosed(); await sleep(RETRY_PAUSE_MS)) {
       if (this.#freeSlots > 0) this.#freeSlots--;
       else await new Promise<void>((resolve) => this.#waiting.push(resolve));
       const isWanted = pull.isWanted();

@@ -6,6 +6,7 @@ import { RuntimeStateError } from '../../common/errors.js';
 import type { Connection } from './connection.js';
 import { PROTOCOL_VERSION } from './link.js';
 import type { Registry } from './registry.js';
+import { nodeId, resources } from './schemas.js';
 
 const PROBE_EVERY_MS = 200;
 const PROBE_TIMEOUT_MS = 1000;
@@ -14,9 +15,6 @@ const WATCHED_COUNT = 2;
 /** A node without a connection is probed faster, and has this many probes to make a new one. */
 const ABSENT_PROBE_EVERY_MS = 100;
 const ABSENT_PROBE_LIMIT = 5;
-
-export const nodeId = v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/));
-export const resources = v.record(v.string(), v.pipe(v.number(), v.minValue(0)));
 
 const profileSchema = v.object({ hostname: v.string(), pid: v.number(), resources });
 /** Every version must be able to read this much of every other's answer. */

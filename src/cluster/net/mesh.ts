@@ -1,8 +1,8 @@
 // One node's place in the network: its peers, a reliable link to each, and bulk transfer. All that is above it
 // sees only messages that arrive in order and once, until their sender dies.
-import { setTimeout as delay } from 'node:timers/promises';
 import { RuntimeStateError } from '../../common/errors.js';
 import type { NatsOptions } from '../../common/nats-options.js';
+import { within } from '../../common/timers.js';
 import { decodeBatch, encodeBatch, type Message } from './batch.js';
 import { Bulk, type ReadChunk } from './bulk.js';
 import { connectionOptions, openConnection, type Connection } from './connection.js';
@@ -130,7 +130,7 @@ export class Mesh {
     this.#flush();
     this.#isOut = true;
     const signOff = this.#membership.leave().catch(() => {});
-    await Promise.race([signOff, delay(LEAVE_TIMEOUT_MS, undefined, { ref: false })]);
+    await within(LEAVE_TIMEOUT_MS, signOff);
     await this.#disconnect();
   }
 

@@ -2,8 +2,8 @@
 // Every key has a living owner who can write it again, so a server may lose the bucket.
 import { jetstream, JetStreamApiCodes, JetStreamApiError } from '@nats-io/jetstream';
 import { Kvm, type KV } from '@nats-io/kv';
-import { setTimeout as delay } from 'node:timers/promises';
 import { RuntimeStateError } from '../../common/errors.js';
+import { sleep } from '../../common/timers.js';
 import type { Connection } from './connection.js';
 
 const BUCKET = 'mobula';
@@ -43,7 +43,7 @@ export class Registry {
       );
     }
     // Servers that have just started have yet to elect a leader.
-    for (const deadlineMs = performance.now() + OPEN_TIMEOUT_MS; ; await delay(RETRY_PAUSE_MS)) {
+    for (const deadlineMs = performance.now() + OPEN_TIMEOUT_MS; ; await sleep(RETRY_PAUSE_MS)) {
       try {
         return new Registry(connection, await openBucket(connection));
       } catch (error) {
@@ -142,7 +142,7 @@ export class Registry {
 
   /** Tries until the server is back, or the connection has ended. */
   async #persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    for (; ; await delay(RETRY_PAUSE_MS)) {
+    for (; ; await sleep(RETRY_PAUSE_MS)) {
       try {
         return await attempt();
       } catch (error) {

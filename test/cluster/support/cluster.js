@@ -1,11 +1,20 @@
 // Starts a cluster and a driver for tests, and checks that every store is empty afterwards.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
 import { collectGarbage, init, listActors, listTasks, nodes, shutdown } from 'mobula';
 import { Cluster } from 'mobula/testing';
 import { until } from '../../support/until.js';
 
 export const SMALL = { objectStoreMemory: '128MB', memory: '1GB' };
 export const on = ({ id }) => ({ placement: { nodeId: id } });
+
+/** Runs a script of this folder as another driver. */
+export const startDriver = ({ address }, script, argument, stdio = 'inherit') =>
+  spawn(process.execPath, [fileURLToPath(new URL(script, import.meta.url)), argument], {
+    env: { ...process.env, MOBULA_ADDRESS: address },
+    stdio,
+  });
 
 async function assertClusterEmpty() {
   let found;
