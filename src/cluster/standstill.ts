@@ -3,7 +3,7 @@
 import { sleep, within } from '../common/timers.js';
 import { Actor } from '../node/actor.js';
 import { Group } from '../node/group.js';
-import { waitingFor } from '../node/listings.js';
+import { waitingFor } from '../node/labels.js';
 import type { Node } from '../node/node.js';
 import { Work } from '../node/work.js';
 import type { Worker } from '../node/workers.js';

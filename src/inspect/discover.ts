@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { basename, relative } from 'node:path';
 import { RuntimeStateError } from '../common/errors.js';
 import { show } from '../common/printable.js';
+import { allPids, ifVisible, statOf } from '../common/processes.js';
 
 export interface FoundRuntime {
   /** Of the driver, or of `mobula node`. */
@@ -20,27 +21,16 @@ const SEGMENT_LINK = '/memfd:mobula (deleted)';
 const STATE_FILE = '/.mobula/state.mdb';
 const MAX_PATH_LENGTH = 200;
 
-/** Any process may end while it is looked at, and those of other users are closed. */
-function look<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
 const argumentsOf = (pid: number): string[] => readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
-const parentOf = (pid: number): number =>
-  Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))![1]);
 
 function openFiles(pid: number): { path: string; target: string }[] {
-  const paths = (look(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => `/proc/${pid}/fd/${fd}`);
-  return paths.map((path) => ({ path, target: look(() => readlinkSync(path)) ?? '' }));
+  const paths = (ifVisible(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => `/proc/${pid}/fd/${fd}`);
+  return paths.map((path) => ({ path, target: ifVisible(() => readlinkSync(path)) ?? '' }));
 }
 
 const segmentsOf = (pid: number): string[] =>
   openFiles(pid).flatMap(({ path, target }) => (target === SEGMENT_LINK ? path : []));
-const inodeOf = (path: string): number | undefined => look(() => statSync(path).ino);
+const inodeOf = (path: string): number | undefined => ifVisible(() => statSync(path).ino);
 
 function programOf(pid: number, directory: string): string {
   const [command, ...words] = argumentsOf(pid);
@@ -63,15 +53,14 @@ function runtimeOfNode(nodePid: number): FoundRuntime | undefined {
     (command === 'node' && /(^|\/)(mobula|cli\.js)$/.test(script));
   const [segmentPath] = isEmbedded || isStandalone ? segmentsOf(nodePid) : [];
   if (!segmentPath) return undefined;
-  const pid = isEmbedded ? parentOf(nodePid) : nodePid;
+  const pid = isEmbedded ? statOf(nodePid).parent : nodePid;
   const directory = readlinkSync(`/proc/${pid}/cwd`);
   const program = isEmbedded ? programOf(pid, directory) : 'mobula node';
   return { pid, nodePid, program, directory, segmentPath, segmentInode: statSync(segmentPath).ino };
 }
 
 export function findRuntimes(): FoundRuntime[] {
-  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.flatMap((pid) => look(() => runtimeOfNode(pid)) ?? []);
+  return allPids().flatMap((pid) => ifVisible(() => runtimeOfNode(pid)) ?? []);
 }
 
 /** The runtime that this process belongs to; without a pid, the only one, or the only one started in this directory. */

@@ -21,7 +21,7 @@ export class Actor extends Work<ActorSpec> {
   worker: Worker | undefined;
   /** What its calls get once it is dead. */
   death: Error | undefined;
-  /** Told after each change of `state`. */
+  /** Told after each change of `state`, except the one to `'alive'`, which `ready()` announces. */
   onChange: (() => void) | undefined;
 
   #args: ObjectRef | undefined;

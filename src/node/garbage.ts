@@ -4,7 +4,7 @@ import { nextTurn, nowMs, sleep, within } from '../common/timers.js';
 import type { Commands } from '../protocol/messages.js';
 import { addon, HoldKind, Survey } from '../store/native.js';
 import { Actor } from './actor.js';
-import { processLabel } from './listings.js';
+import { slotLabel } from './labels.js';
 import type { Node } from './node.js';
 import type { Peer } from './peers.js';
 
@@ -68,7 +68,7 @@ export class Garbage {
       busy = await this.round('urgent', COLLECT_ALL_DEADLINE_MS);
       while ([...tenants.values()].some(isEnding) && nowMs() < endMs) await sleep(2);
     }
-    return busy.map(({ slot }) => processLabel(this.#node, native.process(slot).pid));
+    return busy.map(({ slot }) => slotLabel(this.#node, slot));
   }
 
   /** Collects when the store has grown by what was live, or by the heap to be traced: so the cost follows the garbage. */

@@ -1,6 +1,6 @@
 // Watches the whole machine's memory, so that the node, and not the kernel, chooses what is lost when it runs short.
-import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { privateBytesOf } from '../common/processes.js';
 import { formatSize, MB } from '../common/sizes.js';
 import { setTimeout } from '../common/timers.js';
 import { memoryGauge } from '../host/index.js';
@@ -18,15 +18,6 @@ const GROWTH_BYTES_PER_MS = 4 * MB;
 /** Memory is short from this share of the threshold on. */
 const NEAR = 0.95;
 const CHECKS_PER_COLLECTION = 25;
-
-/** Resident memory that no file or shared segment backs; 0 if the process has gone. */
-export function privateBytesOf(pid: number | undefined): number {
-  try {
-    return 1024 * Number(/^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1] ?? 0);
-  } catch {
-    return 0;
-  }
-}
 
 export class MemoryMonitor {
   readonly #node: Node;

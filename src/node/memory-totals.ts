@@ -1,7 +1,8 @@
 // Totals the store's objects by the line that made them and by who holds them.
 import type { HolderTotal, LineTotal, MemoryTotals } from '../protocol/reports.js';
 import { HoldKind, type ObjectGroup } from '../store/native.js';
-import { creatorOf, HOLDER_KINDS, memoized, processLabel } from './listings.js';
+import { Labels } from './labels.js';
+import { HOLDER_KINDS } from './listings.js';
 import type { Node } from './node.js';
 
 const largestFirst = <Total extends { bytes: number }>(totals: Total[]): Total[] =>
@@ -9,7 +10,7 @@ const largestFirst = <Total extends { bytes: number }>(totals: Total[]): Total[]
 
 export function memoryTotals(node: Node): MemoryTotals {
   const groups = node.native.objectTotals();
-  const labelOf = memoized((pid: number) => processLabel(node, pid));
+  const labels = new Labels(node);
   const likelySite = siteGuesser(groups);
   const lines = new Map<string, LineTotal>();
   const holders: HolderTotal[] = [];
@@ -17,7 +18,7 @@ export function memoryTotals(node: Node): MemoryTotals {
     const { kind, holderPid, count, bytes } = group;
     const name = group.site || likelySite(group);
     const site = name ? node.native.text(name) : undefined;
-    const creator = creatorOf(node, group, labelOf);
+    const creator = labels.creator(group);
     const key = `${name} ${creator}`;
     const zeros = { objectCount: 0, inferredCount: 0, bytes: 0, spilledBytes: 0 };
     const line = lines.get(key) ?? { site, creator, ...zeros, holders: [] };
@@ -30,7 +31,7 @@ export function memoryTotals(node: Node): MemoryTotals {
       continue;
     }
     const byEntries = kind === HoldKind.Content ? 'other objects' : 'pending calls';
-    const who = holderPid ? { by: labelOf(holderPid), pid: holderPid } : { by: byEntries };
+    const who = holderPid ? { by: labels.process(holderPid), pid: holderPid } : { by: byEntries };
     for (const list of [line.holders, holders])
       addTo(list, { kind: HOLDER_KINDS[kind], ...who, objectCount: count, bytes });
   }

@@ -1,5 +1,5 @@
 // Ends what a dead worker leaves running. The node is a subreaper, so all of that becomes its own children.
-import { readdirSync, readFileSync } from 'node:fs';
+import { allPids, ifVisible, statOf } from '../common/processes.js';
 import { addon } from '../store/native.js';
 
 /** A worker leads a process group, which has all its descendants but those that left it on purpose. */
@@ -11,25 +11,15 @@ export function killGroup(leader: number): void {
   }
 }
 
-function parentOf(pid: string): number | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    // The command's name comes before these fields, and may hold anything.
-    return Number(stat.slice(stat.lastIndexOf(')')).split(' ')[2]);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Ends every child but the node's own, and then the children that this passes on to it. */
 export function endOrphans(own: ReadonlySet<number | undefined>): void {
   const tried = new Set(own);
   for (let countBefore = -1; countBefore < tried.size;) {
     countBefore = tried.size;
-    for (const pid of readdirSync('/proc')) {
-      if (!/^\d+$/.test(pid) || tried.has(Number(pid)) || parentOf(pid) !== process.pid) continue;
-      tried.add(Number(pid));
-      addon().endOrphan(Number(pid));
+    for (const pid of allPids()) {
+      if (tried.has(pid) || ifVisible(() => statOf(pid).parent) !== process.pid) continue;
+      tried.add(pid);
+      addon().endOrphan(pid);
     }
   }
 }

@@ -2,13 +2,13 @@
 import type { ActorRecord } from '../protocol/records.js';
 import type { CallSummary, Overview } from '../protocol/reports.js';
 import { Group } from './group.js';
-import { listActors, listWorkers, localNodeRecord, processLabel, storeStats } from './listings.js';
-import { taskDescriber, waitingFor } from './listings.js';
+import { slotLabel, waitingFor } from './labels.js';
+import { listActors, listWorkers, localNodeRecord, storeStats, taskDescriber } from './listings.js';
 import type { Node } from './node.js';
 
 /** In a cluster, `homeless` are the actors that were made here and that no node has yet. */
 export function overview(node: Node, homeless: ActorRecord[] = []): Overview {
-  const { native, planner, room, tenants, timeline } = node;
+  const { planner, room, tenants, timeline } = node;
   const calls = summarizeCalls(node);
   const waitingGroups = [...tenants.values()]
     .filter((tenant) => tenant instanceof Group)
@@ -22,7 +22,7 @@ export function overview(node: Node, homeless: ActorRecord[] = []): Overview {
     actors: [...listActors(node), ...homeless],
     workers: listWorkers(node),
     waitingGroups,
-    waitingForRoom: room.waiting.map((slot) => processLabel(node, native.process(slot).pid)),
+    waitingForRoom: room.waiting.map((slot) => slotLabel(node, slot)),
   };
 }
 

@@ -15,6 +15,8 @@ export function requestHandlers(node: Node): RequestHandlers {
   // These are gone only if the asker has died since.
   const actor = (id: Id): Actor | undefined => node.tenant(id) as Actor | undefined;
   const group = (id: Id): Group | undefined => node.tenant(id) as Group | undefined;
+  const readiness = (request: Id, of: Actor | Group | undefined): Promise<void> | undefined =>
+    of && node.stalls.watch(request, of, of.ready());
   return {
     async start({ slot }, config, job) {
       node.driver = slot;
@@ -32,14 +34,14 @@ export function requestHandlers(node: Node): RequestHandlers {
 
     createActor: (_, id, args, dependencies) =>
       actor(id) ? actor(id)!.create(args, dependencies) : args.release(),
-    actorReady: ({ request }, id) => actor(id) && node.stalls.watch(request, actor(id)!, actor(id)!.ready()),
+    actorReady: ({ request }, id) => readiness(request, actor(id)),
     killActor: (_, id) => actor(id)?.kill(),
     findActor(_, name) {
       const named = Actor.named(node, name);
       return named && new Handle(node.store.hold(named.id, HandleKind.Actor));
     },
     createGroup: (_, id) => void group(id),
-    groupReady: ({ request }, id) => group(id) && node.stalls.watch(request, group(id)!, group(id)!.ready()),
+    groupReady: ({ request }, id) => readiness(request, group(id)),
     removeGroup: (_, id) => group(id)?.remove(),
     cancel: (_, call, how, error) => cancelCall(node, call, how, error),
 

@@ -1,19 +1,10 @@
 // Finds room for an object that did not fit: by collection, by spilling, or by waiting for calls that will free some.
-import { formatSize } from '../common/sizes.js';
-import { ObjectStoreFullError } from '../common/errors.js';
 import { sleep, within } from '../common/timers.js';
 import { Charge, type Slot } from '../store/native.js';
 import type { Need } from '../store/writer.js';
-import { describeHolders, processLabel } from './listings.js';
 import type { Node } from './node.js';
 import { Patience } from './patience.js';
-
-interface Shortage {
-  bytes: number;
-  isQuota: boolean;
-  limitBytes: number;
-  usedBytes: number;
-}
+import { storeFullError, type Shortage } from './store-full.js';
 
 const COLLECT_DEADLINE_MS = 1000;
 /** Spilling does not depend on a busy process, so it waits less for one. */
@@ -43,7 +34,7 @@ export class Room {
     const { garbage, native, spill } = this.#node;
     const shortage = (): Shortage => this.#shortage(need, slot);
     const fits = (): boolean => shortage().bytes <= 0;
-    if (need.sizeBytes > shortage().limitBytes) throw this.#fullError(need, shortage(), []);
+    if (need.sizeBytes > shortage().limitBytes) throw storeFullError(this.#node, need, shortage(), []);
 
     let leastBytes = shortage().bytes;
     let patience = new Patience();
@@ -60,7 +51,8 @@ export class Room {
       else if (++idleRounds > 1) {
         const isContended = native.usage().clock !== clock;
         const plight = { id: need.id, shortageBytes: shortage().bytes, busy, isContended };
-        if (patience.isOver(this.#node, plight) && !fits()) throw this.#fullError(need, shortage(), busy);
+        if (patience.isOver(this.#node, plight) && !fits())
+          throw storeFullError(this.#node, need, shortage(), busy);
         await until(fits, sleep(Math.min(MAX_PAUSE_MS, 2 ** idleRounds)));
       }
     }
@@ -88,36 +80,6 @@ export class Room {
       limitBytes: capacityBytes,
       usedBytes,
     };
-  }
-
-  #fullError({ sizeBytes }: Need, { isQuota, limitBytes, usedBytes }: Shortage, busy: Slot[]): Error {
-    const { native, spill } = this.#node;
-    const { reservedBytes } = native.usage();
-    const [used, limit] = [formatSize(usedBytes), formatSize(limitBytes)];
-    const reserved =
-      reservedBytes > 0
-        ? `, and ${formatSize(reservedBytes)} more is reserved by objectStoreMemory requests`
-        : '';
-    const state = isQuota
-      ? `the caller's objectStoreMemory quota is ${limit}, of which ${used} is in use`
-      : `the object store holds ${limit}, of which ${used} is in use${reserved}`;
-    const raise = isQuota ? 'raise the objectStoreMemory request' : 'raise objectStoreMemory in init()';
-    const remedy =
-      sizeBytes > limitBytes
-        ? `Split the value, or ${raise}.`
-        : `Release refs that are done with; get(ref, { copy: true }) for arrays that are kept; or ${raise}` +
-          `${isQuota || spill ? '' : ', or turn on spill'}.`;
-    const busyLabels = busy.map((slot) => processLabel(this.#node, native.process(slot).pid));
-    const lines = [
-      `Failed to put an object of ${formatSize(sizeBytes)}: ${state}.${!isQuota && spill?.obstacle ? ` ${spill.obstacle}` : ''}`,
-      ...describeHolders(this.#node),
-      ...(busyLabels.length > 0 ? [`Too busy to collect their garbage: ${busyLabels.join(', ')}.`] : []),
-      remedy,
-    ];
-    return Object.assign(new ObjectStoreFullError(lines.join('\n')), {
-      requestedBytes: sizeBytes,
-      limitBytes,
-    });
   }
 }
 

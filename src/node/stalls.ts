@@ -7,7 +7,7 @@ import type { Subject, Wait } from '../scheduler/types.js';
 import { NODE_SLOT, Outcome, Phase, Role, Survey, type Id, type Slot } from '../store/native.js';
 import { Actor } from './actor.js';
 import type { Group } from './group.js';
-import { processLabel, waitingFor } from './listings.js';
+import { processLabel, waitingFor } from './labels.js';
 import type { Node } from './node.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';

@@ -1,10 +1,9 @@
 // The latest calls of each worker. The living keep theirs in the segment; those of the dead are kept here.
 import { nowNs } from '../common/timers.js';
 import type { WorkerTimeline } from '../protocol/reports.js';
-import { calleeOf } from '../protocol/specs.js';
 import { Phase, type Native, type Slot } from '../store/native.js';
 import { Actor } from './actor.js';
-import { memoized } from './listings.js';
+import { Labels } from './labels.js';
 import type { Node } from './node.js';
 import type { Worker } from './workers.js';
 
@@ -45,13 +44,13 @@ export class Timeline {
   }
 
   read(): WorkerTimeline[] {
-    const { store, workers } = this.#node;
-    const nameOf = memoized((name: number) => calleeOf(store, name).name);
+    const { workers } = this.#node;
+    const labels = new Labels(this.#node);
     const ofLiving = [...workers.bySlot].map(([slot, worker]) => this.#historyOf(worker, slot, 'running'));
     return [...this.#ofDead, ...ofLiving].map(({ spans, ...worker }) => ({
       ...worker,
       spans: spans.map(({ name, startNs, durationUs, unfinished }) => ({
-        name: nameOf(name),
+        name: labels.callee(name),
         startUs: Math.floor(EPOCH_US + startNs / 1000),
         durationUs,
         unfinished,

@@ -1,6 +1,7 @@
 // Names this process in a way that lets another tell whether it still runs.
 import { createHash } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
+import { statOf } from '../../common/processes.js';
 import { hasCode } from './files.js';
 
 let machine: string | undefined;
@@ -16,11 +17,10 @@ function machineId(): string {
 }
 
 /** Tells a process from a later one with its pid. Undefined once it has ended. */
-function startTicks(pid: number | string): string | undefined {
+function startTicks(pid: number): string | undefined {
   try {
-    const status = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    const fields = status.slice(status.lastIndexOf(')') + 2).split(' ');
-    return fields[0] === 'Z' ? undefined : fields[19];
+    const stat = statOf(pid);
+    return stat.state === 'Z' ? undefined : stat.startTicks;
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ESRCH')) return undefined;
     throw error;
@@ -33,5 +33,5 @@ export const processMark = (): string => `${machineId()}-${process.pid}-${startT
 export function readMark(mark: string): { pid: string; fate: 'running' | 'ended' | 'elsewhere' } {
   const [itsMachine, pid, ticks] = mark.split('-');
   if (itsMachine !== machineId()) return { pid, fate: 'elsewhere' };
-  return { pid, fate: startTicks(pid) === ticks ? 'running' : 'ended' };
+  return { pid, fate: startTicks(Number(pid)) === ticks ? 'running' : 'ended' };
 }
