@@ -1,16 +1,14 @@
 // Bundles the declarations of each entry into dist/types/, leaving out all that users cannot reach.
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { rollup } from 'rollup';
 import { dts } from 'rollup-plugin-dts';
 
-const entries = { index: 'index', tune: 'tune/index', testing: 'testing/index' };
-
 const bundle = await rollup({
-  input: Object.fromEntries(
-    Object.entries(entries)
-      .map(([name, path]) => [name, `.build/types/${path}.d.ts`])
-      .filter(([, path]) => existsSync(path)),
-  ),
+  input: {
+    index: '.build/types/index.d.ts',
+    tune: '.build/types/tune/index.d.ts',
+    testing: '.build/types/testing/index.d.ts',
+  },
   external: (id) => /^[\w@]/.test(id),
   plugins: [dts()],
   // Or the bare import of a package would stay behind when nothing from it is used.

@@ -1,6 +1,6 @@
 // Compiles src/ twice: bundled into dist/, which ships, and file by file into .build/src/, for unit tests.
 // Bundling matters because every worker process pays for each file that it loads.
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { withReadableNames } from './bundle/chunk-names.js';
 import { noticesFor } from './bundle/notices.js';
@@ -53,9 +53,7 @@ const bundle = (options) =>
 rmSync('.build/src', { recursive: true, force: true });
 const [bundles] = await Promise.all([
   Promise.all([
-    bundle({
-      entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
-    }),
+    bundle({ entryPoints: entries }),
     // Apart, so that what it shares with workers does not split their chunks further.
     bundle({ entryPoints: { cli: 'src/cli/main.ts' }, chunkNames: 'cli-[name]-[hash]' }),
     bundle({

@@ -7,10 +7,10 @@ import { ExperimentSource } from '../dashboard/experiment-source.js';
 import { Monitor } from '../dashboard/monitor.js';
 import { routesOf } from '../dashboard/routes.js';
 import { HOST, serve } from '../dashboard/server.js';
+import { experimentsAt } from '../inspect/find-experiments.js';
 import { connect, type Target } from '../inspect/runtime.js';
 import { toJson, type Format } from './output.js';
 import { untilInterrupted } from './signals.js';
-import { experimentsAt } from './tune.js';
 
 /** Not an option, because all users can read a process's arguments. */
 function chooseToken(): string {

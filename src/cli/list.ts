@@ -3,9 +3,8 @@ import { formatSize } from '../common/sizes.js';
 import { findRuntimes } from '../inspect/discover.js';
 import type { Runtime } from '../inspect/runtime.js';
 import * as words from '../inspect/words.js';
-import { WORKER_COLUMNS } from './memory.js';
 import { hint, print, table, type Columns } from './output.js';
-import { ACTOR_COLUMNS, siteHere, type ReportOptions } from './status.js';
+import { ACTOR_COLUMNS, siteHere, WORKER_COLUMNS, type ReportOptions } from './report.js';
 
 export type Kind = 'objects' | 'tasks' | 'actors' | 'workers' | 'nodes';
 

@@ -2,25 +2,9 @@
 import { formatSize } from '../common/sizes.js';
 import type { Runtime } from '../inspect/runtime.js';
 import { formatCount, formatHolder, formatHolders } from '../inspect/words.js';
-import type { WorkerRecord } from '../protocol/records.js';
 import type { MemoryTotals } from '../protocol/reports.js';
-import { hint, line, print, section, shortTable, type Columns } from './output.js';
-import { NO_NODES, siteHere, titleLines, type ReportOptions } from './status.js';
-
-const sizeIfAny = (bytes: number): string => (bytes > 0 ? formatSize(bytes) : '');
-
-export const WORKER_COLUMNS: Columns<WorkerRecord> = [
-  ['>pid', ({ pid }) => pid],
-  ['worker', ({ label }) => label],
-  ['>used', ({ usedBytes }) => formatSize(usedBytes)],
-  ['>requested', ({ requestedBytes }) => sizeIfAny(requestedBytes) || '-'],
-  [
-    '>store quota',
-    (row) =>
-      sizeIfAny(row.quotaBytes) && `${formatSize(row.quotaUsedBytes)} of ${formatSize(row.quotaBytes)}`,
-  ],
-  ['>calls', ({ finishedCalls }) => formatCount(finishedCalls)],
-];
+import { hint, line, print, section, shortTable } from './output.js';
+import { linesByNode, siteHere, sizeIfAny, WORKER_COLUMNS, type ReportOptions } from './report.js';
 
 export async function memory(
   runtime: Runtime,
@@ -31,17 +15,15 @@ export async function memory(
   const [overviews, allTotals] = await Promise.all([runtime.ask('overview'), runtime.ask('memoryTotals')]);
   const nodes = overviews.flatMap(({ nodeId, answer: overview }) => {
     const totals = allTotals.find((each) => each.nodeId === nodeId)?.answer;
+    const { node, store } = overview;
     const workers = overview.workers.toSorted((a, b) => b.usedBytes - a.usedBytes);
-    return totals ? { overview, report: { nodeId, store: overview.store, ...totals, workers } } : [];
+    return totals ? { node, store, report: { nodeId, store, ...totals, workers } } : [];
   });
   print(options, { runtime: runtime.title, nodes: nodes.map(({ report }) => report) }, () =>
-    nodes.length === 0
-      ? [NO_NODES]
-      : nodes.flatMap(({ overview, report }) => [
-          ...titleLines(runtime, overview, nodes.length),
-          ...describeTotals(report, options.limit),
-          ...section('Workers', shortTable(report.workers, options.limit, WORKER_COLUMNS)),
-        ]),
+    linesByNode(runtime, nodes, ({ report }) => [
+      ...describeTotals(report, options.limit),
+      ...section('Workers', shortTable(report.workers, options.limit, WORKER_COLUMNS)),
+    ]),
   );
 }
 

@@ -47,10 +47,12 @@ export function table<Row>(rows: readonly Row[], allColumns: Columns<Row>): stri
   return lines;
 }
 
+export const moreHint = (count: number, limit: number): string[] =>
+  count > limit ? [hint(`and ${count - limit} more: raise --limit`)] : [];
+
 /** The first `limit` rows, and a word on the rest. */
 export function shortTable<Row>(rows: readonly Row[], limit: number, columns: Columns<Row>): string[] {
-  const more = rows.length > limit ? [hint(`and ${rows.length - limit} more: raise --limit`)] : [];
-  return [...table(rows.slice(0, limit), columns), ...more];
+  return [...table(rows.slice(0, limit), columns), ...moreHint(rows.length, limit)];
 }
 
 export function toJson(value: unknown, indent?: number): string {

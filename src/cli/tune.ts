@@ -1,36 +1,18 @@
 // `mobula tune ls | show | best`: reads saved experiments, running or not.
-import { existsSync, readdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
 import { load, type Results, type Trial } from 'mobula/tune';
 import { InvalidArgumentError, TuneError } from '../common/errors.js';
 import { STATUS_WORDS } from '../common/printable.js';
 import { bestFirst, countByStatus, variedParameters } from '../inspect/experiment-table.js';
 import type { Cell, TrialRow } from '../inspect/experiment-table.js';
 import { bestOf, parametersOf, tabulate, type Judging } from '../inspect/experiment.js';
+import { experimentsAt, experimentsIn, isExperiment } from '../inspect/find-experiments.js';
 import { counted, formatDuration } from '../inspect/words.js';
-import { reportedLeaves, toPlain } from '../tune/loggers/plain.js';
-import { STATE_DIRECTORY } from '../tune/storage/names.js';
+import { reportedLeaves, toPlain } from '../tune/plain.js';
 import { heading, line, print, section, shortTable, table, type Columns, type Format } from './output.js';
 
 type Options = Format & Judging & { limit: number };
 
 const MAX_COLUMNS_OF_A_KIND = 8;
-
-const isExperiment = (path: string): boolean =>
-  path.includes('://') || existsSync(join(path, STATE_DIRECTORY));
-
-function experimentsIn(path: string): string[] {
-  if (!existsSync(path)) throw new TuneError(`There is no directory ${path}.`);
-  const found = readdirSync(path)
-    .map((name) => join(path, name))
-    .filter(isExperiment);
-  if (found.length > 0) return found;
-  throw new TuneError(`${path} holds no experiment. Give the "storagePath/name" of one.`);
-}
-
-/** The experiment itself, or those of a storage path. */
-export const experimentsAt = (path: string): string[] =>
-  path.includes('://') ? [path] : isExperiment(path) ? [resolve(path)] : experimentsIn(resolve(path));
 
 function experimentAt(path: string): string {
   const found = experimentsAt(path);
@@ -41,22 +23,19 @@ function experimentAt(path: string): string {
 }
 
 function countsText(trials: Results['trials']): string {
-  const counts = Object.entries(countByStatus([...trials])).filter(([, count]) => count > 0);
+  const counts = Object.entries(countByStatus(trials)).filter(([, count]) => count > 0);
   return counts.map(([status, count]) => `${count} ${STATUS_WORDS[status as Trial['status']]}`).join(', ');
 }
 
-function recordOf({
-  id,
-  status,
-  config,
-  lastResult,
-  error,
-  numFailures,
-  checkpoint,
-  directory,
-}: Trial): object {
+function recordOf(trial: Trial): object {
+  const { id, status, config, lastResult, error, numFailures, checkpoint, directory } = trial;
   return toPlain({
-    ...{ id, status, config, lastResult, numFailures, directory },
+    id,
+    status,
+    config,
+    lastResult,
+    numFailures,
+    directory,
     error: error && { name: error.name, message: error.message, stack: error.stack },
     checkpoint: checkpoint?.path,
   }) as object;
@@ -67,7 +46,7 @@ function summaryOf(results: Results, judging: Judging) {
   const { metric = results.metric, mode = results.mode } = judging;
   const best = bestOf(results, judging);
   const bestValue = best && reportedLeaves(best.lastResult!).get(metric!);
-  return { name, directory, metric, mode, counts: countByStatus([...trials]), bestId: best?.id, bestValue };
+  return { name, directory, metric, mode, counts: countByStatus(trials), bestId: best?.id, bestValue };
 }
 
 export async function ls(path: string, options: Options): Promise<void> {

@@ -1,7 +1,7 @@
 // Reads one experiment for the page, as often as is cheap.
 import { load, type Trial } from 'mobula/tune';
 import { tabulate } from '../inspect/experiment.js';
-import { numberOf } from '../tune/schedulers/score.js';
+import { numberOf } from '../tune/score.js';
 import { MAX_CURVES, type Curve } from './api.js';
 import { rested } from './rested.js';
 

@@ -44,7 +44,9 @@ export const bestFirst = ({ trials, metric, mode }: ExperimentTable): TrialRow[]
     ? sortedBy(trials, (trial) => (trial.error ? null : trial.metrics[0]), mode === 'max')
     : trials;
 
-export function countByStatus(trials: Pick<TrialRow, 'status'>[]): Record<TrialRow['status'], number> {
+export function countByStatus(
+  trials: readonly Pick<TrialRow, 'status'>[],
+): Record<TrialRow['status'], number> {
   const counts = { RUNNING: 0, PAUSED: 0, PENDING: 0, TERMINATED: 0, ERROR: 0 };
   for (const { status } of trials) counts[status]++;
   return counts;

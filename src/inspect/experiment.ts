@@ -1,7 +1,7 @@
 // Lays out a saved experiment as a table: a row for each trial, and a column for each parameter and metric.
 import type { Results, Trial } from 'mobula/tune';
 import { TuneError } from '../common/errors.js';
-import { flatten, reportedLeaves, toPlain, type Scalar } from '../tune/loggers/plain.js';
+import { flatten, reportedLeaves, toPlain, type Scalar } from '../tune/plain.js';
 import type { ExperimentTable, TrialRow } from './experiment-table.js';
 
 export type Judging = Partial<Pick<Results, 'metric' | 'mode'>>;

@@ -5,7 +5,7 @@ import { InvalidArgumentError, RuntimeStateError } from '../common/errors.js';
 import { nowMs, sleep } from '../common/timers.js';
 import { endLoad } from '../definitions/index.js';
 import { packageRoot } from '../store/native.js';
-import { startChild, type Child } from './child.js';
+import { startChild } from './child.js';
 import { NatsServer } from './nats-server.js';
 
 export type NodeOptions = Omit<CommandOptions, 'address' | 'nats'>;
@@ -19,7 +19,7 @@ export interface ClusterNode {
   signal(signal: 'SIGCONT' | 'SIGINT' | 'SIGKILL' | 'SIGSTOP' | 'SIGTERM'): void;
 }
 
-const JOINED = /^mobula: node (\S+) has joined/;
+const JOINED = /^mobula: node (\S+) has joined/m;
 const NOTICE_TIMEOUT_MS = 30_000;
 const POLL_MS = 5;
 
@@ -44,18 +44,14 @@ export class Cluster implements AsyncDisposable {
   /** Resolves once a driver in this process, if one is connected, sees the node. */
   async addNode(options: NodeOptions = {}): Promise<ClusterNode> {
     const settings = JSON.stringify({ ...options, address: this.address });
-    const child: Child = await startChild(
-      [process.execPath, `${packageRoot()}/dist/testing-node.js`],
-      JOINED,
-      {
-        // Outside any project, so that it finds each driver's files where they are.
-        cwd: '/',
-        env: { ...process.env, NODE_OPTIONS: undefined, MOBULA_TEST_NODE: settings },
-        echoes: true,
-      },
-    );
+    const child = await startChild([process.execPath, `${packageRoot()}/dist/testing-node.js`], JOINED, {
+      // Outside any project, so that it finds each driver's files where they are.
+      cwd: '/',
+      env: { ...process.env, NODE_OPTIONS: undefined, MOBULA_TEST_NODE: settings },
+      echoes: true,
+    });
     const { pid, exited, signal } = child;
-    const node = { id: new RegExp(JOINED, 'm').exec(child.log())![1], pid, exited, signal };
+    const node = { id: JOINED.exec(child.log())![1], pid, exited, signal };
     this.#nodes.add(node);
     await this.#untilSeen(node, true);
     return node;

@@ -56,7 +56,7 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
       undefined,
       checkOverrides(overrides),
     );
-    if (this.#engine.isOpen) engine.handle({ type: 'added', trial });
+    if (engine.isOpen) engine.handle({ type: 'added', trial });
     else {
       this.#added.push(trial);
       engine.roster.views.push(trial.view);
@@ -140,7 +140,7 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
 
   async #step(): Promise<void> {
     const engine = this.#engine;
-    if (!this.#engine.isOpen) await this.#open();
+    if (!engine.isOpen) await this.#open();
     engine.handle({ type: 'fill' });
     if (!this.#isOver) {
       this.#trim();
@@ -183,7 +183,7 @@ export class Controller<C = Config, M = Metrics, State = unknown> {
     await (this.#closing = engine.close());
     if (!engine.failure) return;
     const { error } = engine.failure;
-    if (error instanceof TuneError && this.#engine.isOpen) {
+    if (error instanceof TuneError && engine.isOpen) {
       error.results = engine.isBroken ? await readResults(engine.site).catch(() => undefined) : this.results;
     }
     throw error;

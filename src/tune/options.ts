@@ -16,7 +16,7 @@ import {
 import { isStopper } from './core/advisers.js';
 import { request, resourcesOption, type ResourcesOption } from './resources.js';
 import type { Scheduler } from './schedulers/index.js';
-import { scoreEntries } from './schedulers/score.js';
+import { scoreEntries } from './score.js';
 import type { Searcher } from './searchers/index.js';
 import type { SpaceFor } from './space/index.js';
 import type { Stopper } from './stoppers.js';

@@ -4,7 +4,7 @@ import { InvalidArgumentError, TuneError } from '../common/errors.js';
 import { flag, options, validate } from '../common/validate.js';
 import type { TrialRecord } from './core/state.js';
 import { location } from './options.js';
-import { scoreEntries, scoreOf, type ScoreOptions } from './schedulers/score.js';
+import { scoreEntries, scoreOf, type ScoreOptions } from './score.js';
 import { CheckpointFiles } from './storage/checkpoint-files.js';
 import { Database } from './storage/database.js';
 import { historyOf, readTrials, type ExperimentRecord, type SavedResult } from './storage/records.js';

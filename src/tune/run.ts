@@ -2,7 +2,7 @@
 import { constants } from 'node:os';
 import { TuneError } from '../common/errors.js';
 import { Controller } from './controller.js';
-import { isInfeasible } from './execution/engine.js';
+import { isInfeasible } from './execution/attempt.js';
 import { checkOptions, type RunOptions } from './options.js';
 import type { Results } from './results.js';
 import { recipeOf, type Trainable } from './trainable/trainable.js';

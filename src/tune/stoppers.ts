@@ -4,7 +4,7 @@ import { InvalidArgumentError } from '../common/errors.js';
 import { count, options, validate } from '../common/validate.js';
 import { Journal } from './schedulers/journal.js';
 import type { ExperimentInfo, Resumable } from './schedulers/scheduler.js';
-import { notNegative, scoreEntries, scorer, type ScoreOptions } from './schedulers/score.js';
+import { notNegative, scoreEntries, scorer, type ScoreOptions } from './score.js';
 import type { Result, Trial } from './types.js';
 
 /** `'stop'` ends this trial and `'stop-all'` ends the experiment. */

@@ -94,7 +94,10 @@ export class TrialView implements Trial {
     const read = (kind: CheckpointKind): Promise<unknown> =>
       kind === record.kind ? this.#sources.read(this.#trial, record) : Promise.reject(wrongKind(record.kind));
     return {
-      ...{ name, path: join(this.directory, name), iteration, score },
+      name,
+      path: join(this.directory, name),
+      iteration,
+      score,
       load: () => read('value'),
       asDirectory: () => read('directory') as Promise<string>,
     };

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { asha, hyperBand, medianStopping } from '#src/tune/schedulers/index.js';
-import { Scores, SortedList } from '#src/tune/schedulers/sorted-list.js';
+import { SortedList } from '#src/tune/schedulers/sorted-list.js';
+import { Scores } from '#src/tune/schedulers/standings.js';
 import { Simulation, start } from './support/simulation.js';
 
 const range = (from, to) => Array.from({ length: to - from + 1 }, (_, i) => from + i);

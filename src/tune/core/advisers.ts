@@ -2,7 +2,7 @@
 import { inspect } from 'node:util';
 import { InvalidArgumentError, TuneError } from '../../common/errors.js';
 import type { Decision, ExperimentInfo, Instruction, Scheduler } from '../schedulers/scheduler.js';
-import { numberOf } from '../schedulers/score.js';
+import { numberOf } from '../score.js';
 import type { Search } from '../searchers/index.js';
 import type { Stopper } from '../stoppers.js';
 import type { Mode, Result, StopRule } from '../types.js';

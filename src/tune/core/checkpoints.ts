@@ -1,7 +1,7 @@
 // Names a trial's checkpoints, and decides which of them are kept.
 import { inspect } from 'node:util';
 import { InvalidArgumentError } from '../../common/errors.js';
-import { numberOf } from '../schedulers/score.js';
+import { numberOf } from '../score.js';
 import type { CheckpointOptions, Result } from '../types.js';
 import type { Instruction } from './messages.js';
 import type { CheckpointKind, CheckpointRecord, TrialRecord, TrialState } from './state.js';

@@ -29,6 +29,10 @@ export interface Surroundings {
 
 const HALTED: Exit = { reason: 'halted' };
 
+/** Whether a trial has failed with this because no node could ever hold it. */
+export const isInfeasible = (error: Error): boolean =>
+  error.cause instanceof errors.InsufficientResourcesError;
+
 export class Attempt implements Applicant {
   readonly #trial: TrialState;
   readonly #world: Surroundings;
@@ -130,10 +134,8 @@ export class Attempt implements Applicant {
       );
       if (this.#leaving) return;
       this.#stage = 'starting';
-      const {
-        recipe: { workers: worldSize, startsAtOnce },
-        emit,
-      } = this.#world;
+      const { recipe, emit } = this.#world;
+      const { workers: worldSize, startsAtOnce } = recipe;
       const starts = runners.map((runner, rank) => {
         const spec = { ...places[rank], trialId: trial.id, config, isHeard: rank === 0 };
         return runner.start.run(
@@ -196,10 +198,8 @@ export class Attempt implements Applicant {
     }
     const [bytes, offer, timestampS, durationS, iterationsSinceRestore] = message;
     const { pid, hostname } = this.#crew!.identities[0];
-    const [metrics, checkpoint] = [
-      deserialize<Metrics>(bytes),
-      offer === 'returned' ? 'none' : offer,
-    ] as const;
+    const metrics = deserialize<Metrics>(bytes);
+    const checkpoint = offer === 'returned' ? 'none' : offer;
     const report = { metrics, checkpoint, timestampS, durationS, iterationsSinceRestore, pid, hostname };
     const announce = (): void => {
       if (!this.#leaving) this.#world.emit({ type: 'reported', trial: this.#trial, report });

@@ -1,7 +1,6 @@
 // The shell around the core: feeds it events, and has runners, storage and callbacks carry out its instructions.
 import { randomInt } from 'node:crypto';
 import { storeStats } from 'mobula';
-import { InsufficientResourcesError } from '../../common/errors.js';
 import { MB } from '../../common/sizes.js';
 import { Advisers } from '../core/advisers.js';
 import { Machine } from '../core/machine.js';
@@ -20,7 +19,7 @@ import { Site } from '../storage/site.js';
 import type { Recipe } from '../trainable/trainable.js';
 import type { Experiment } from '../types.js';
 import type { TrialView } from '../views.js';
-import { Attempt, type Surroundings } from './attempt.js';
+import { Attempt, isInfeasible, type Surroundings } from './attempt.js';
 import { CrewPool } from './crew-pool.js';
 import { Hooks } from './hooks.js';
 import { Inbox } from './inbox.js';
@@ -32,8 +31,6 @@ const MAX_BACKLOG_SHARE_OF_STORE = 1 / 4;
 const DEFAULT_STOP_GRACE_MS = 5000;
 
 const warn = (message: string): void => console.warn(`mobula/tune: ${message}`);
-
-export const isInfeasible = (error: Error): boolean => error.cause instanceof InsufficientResourcesError;
 
 export class Engine {
   readonly roster = new Roster();
@@ -84,8 +81,13 @@ export class Engine {
     this.pool = new CrewPool(recipe);
     const { trialTimeoutMs = Infinity, stopGraceMs = DEFAULT_STOP_GRACE_MS, reuseWorkers = true } = settings;
     this.#world = {
-      ...{ pool: this.pool, vault: archive.vault, recipe },
-      ...{ trialTimeoutMs, stopGraceMs, reuseWorkers, warn },
+      pool: this.pool,
+      vault: archive.vault,
+      recipe,
+      trialTimeoutMs,
+      stopGraceMs,
+      reuseWorkers,
+      warn,
       emit: (event) => this.inbox.push(event),
       fail: (error) => this.break(isDiskFull(error) ? archive.explain(error) : error),
     };
@@ -164,15 +166,13 @@ export class Engine {
     const advisers = (this.#advisers = new Advisers({ search, scheduler, stop, metric, mode, warn }));
     roster.restore(maker.restore(saved.trials, added, search, archive.placeholders));
     const experiment = {
-      ...{
-        name,
-        directory: this.site.address,
-        metric,
-        mode,
-        seed,
-        trials: roster.views,
-        counts: roster.counts,
-      },
+      name,
+      directory: this.site.address,
+      metric,
+      mode,
+      seed,
+      trials: roster.views,
+      counts: roster.counts,
       get plannedTrials() {
         return search.total === Infinity ? undefined : roster.trials.length + search.remaining;
       },
@@ -180,26 +180,31 @@ export class Engine {
     advisers.setup(experiment);
     if (before) advisers.restore(roster.trials, saved.advice);
 
-    const {
-      maxConcurrent = Infinity,
+    this.machine = this.#createMachine(advisers, experiment);
+    // More samples are a request to go on.
+    if (before?.isStopped && search.total <= before.plannedSamples && added.length === 0)
+      this.machine.ending = 'by-stopper';
+    this.experiment = experiment;
+    return this.machine;
+  }
+
+  #createMachine(advisers: Advisers, { metric, mode }: Experiment): Machine {
+    const { roster, maker, archive } = this;
+    const { maxConcurrent = Infinity, maxPending, maxFailures = 0, failFast = false } = this.#settings;
+    const { checkpoints } = this.#settings;
+    return new Machine({
+      roster,
+      advisers,
+      maxConcurrent,
       maxPending,
-      maxFailures = 0,
-      failFast = false,
-      checkpoints,
-    } = this.#settings;
-    this.machine = new Machine({
-      ...{ roster, advisers, maxConcurrent, maxPending, maxFailures, failFast },
+      maxFailures,
+      failFast,
       checkpoints: { ...checkpoints, mode: checkpoints?.mode ?? mode, metric },
       savesOnDemand: this.#recipe.savesOnDemand,
       createTrial: (config, sample) => maker.create(roster.trials.length, config, sample),
       resourcesOf: (trial) => maker.resourcesOf(trial),
       resultAt: (trial, iteration) => archive.history(trial, iteration)!.at(-1),
     });
-    // More samples are a request to go on.
-    if (before?.isStopped && search.total <= before.plannedSamples && added.length === 0)
-      this.machine.ending = 'by-stopper';
-    this.experiment = experiment;
-    return this.machine;
   }
 
   /** Runs to the end without a turn of the event loop, so a commit never sees half of an event. */

@@ -1,7 +1,7 @@
 // A CSV file whose one header names every key, however late a key first appears.
 import { readFileSync } from 'node:fs';
 import type { stringify as Stringify } from 'csv-stringify/sync';
-import type { Scalar } from './plain.js';
+import type { Scalar } from '../plain.js';
 import { GrowingFile } from './trial-logger.js';
 
 /** Each new column lengthens every row, so a trial that invents keys without end must meet a limit. */

@@ -2,9 +2,9 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
+import { flatten, toPlain } from '../plain.js';
 import type { Logger, Trial } from '../types.js';
 import { CsvFile } from './csv.js';
-import { flatten, toPlain } from './plain.js';
 import { GrowingFile, trialLogger, type TrialLog } from './trial-logger.js';
 
 export function fileLogger(): Logger {

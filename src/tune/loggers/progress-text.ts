@@ -1,8 +1,8 @@
 // Words an experiment's progress: a status line, a line about one trial, and the rows of a table.
 import { show, STATUS_WORDS } from '../../common/printable.js';
-import { numberOf, scoreOf } from '../schedulers/score.js';
+import { reportedLeaves, tellingLeaves, type Scalar } from '../plain.js';
+import { numberOf, scoreOf } from '../score.js';
 import type { Experiment, Trial } from '../types.js';
-import { reportedLeaves, tellingLeaves, type Scalar } from './plain.js';
 
 const MAX_MESSAGE_LENGTH = 300;
 const MAX_CONFIG_COLUMNS = 6;

@@ -1,7 +1,7 @@
 // Encodes TensorBoard's events: the few protobuf messages that it needs, framed as TFRecords.
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import crc32c from 'crc-32/crc32c.js';
-import type { Scalar } from './plain.js';
+import type { Scalar } from '../plain.js';
 
 // Field numbers, from TensorBoard's event.proto, summary.proto and the hparams plug-in's plugin_data.proto.
 const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5 };

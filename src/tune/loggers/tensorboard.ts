@@ -1,7 +1,7 @@
 // Logs each trial as a TensorBoard run: its numeric metrics as scalars and its config as hparams.
 import { join } from 'node:path';
+import { flatten, reportedLeaves, toPlain } from '../plain.js';
 import type { Callback, Config, Trial } from '../types.js';
-import { flatten, reportedLeaves, toPlain } from './plain.js';
 import type { EventWriter } from './tensorboard-format.js';
 import { GrowingFile, trialLogger, type TrialLog } from './trial-logger.js';
 

@@ -2,10 +2,11 @@
 import { InvalidArgumentError } from '../../common/errors.js';
 import { count, flag, options, validate } from '../../common/validate.js';
 import { Random } from '../random.js';
+import { DIVERGED, positive, reductionFactor, timedScoreEntries, type TimedScoreOptions } from '../score.js';
 import { schedulerOf, type Instruct, type Policy } from './policy.js';
 import type { Decision, Scheduler } from './scheduler.js';
-import { DIVERGED, positive, reductionFactor, timedScoreEntries, type TimedScoreOptions } from './score.js';
-import { bestFirst, Scores, SortedList, type Standing } from './sorted-list.js';
+import { SortedList } from './sorted-list.js';
+import { bestFirst, Scores, type Standing } from './standings.js';
 
 export interface AshaOptions extends TimedScoreOptions {
   /** Every trial stops at this time. By default 100. */

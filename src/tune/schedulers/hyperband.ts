@@ -1,9 +1,9 @@
 // HyperBand (Li et al., 2018): brackets of trials that wait for each other at each rung, where the worst are stopped.
 import { options, validate } from '../../common/validate.js';
+import { DIVERGED, positive, reductionFactor, timedScoreEntries, type TimedScoreOptions } from '../score.js';
 import { schedulerOf, type Instruct, type Policy } from './policy.js';
 import type { Decision, Scheduler } from './scheduler.js';
-import { DIVERGED, positive, reductionFactor, timedScoreEntries, type TimedScoreOptions } from './score.js';
-import { bestFirst, type Standing } from './sorted-list.js';
+import { bestFirst, type Standing } from './standings.js';
 
 export interface HyperBandOptions extends TimedScoreOptions {
   /** Every trial stops at this time. By default 81. */

@@ -1,9 +1,9 @@
 // The median stopping rule (Golovin et al., 2017).
 import { count, options, validate } from '../../common/validate.js';
+import { DIVERGED, notNegative, positive, timedScoreEntries, type TimedScoreOptions } from '../score.js';
 import { schedulerOf, type Policy } from './policy.js';
 import type { Decision, Scheduler } from './scheduler.js';
-import { DIVERGED, notNegative, positive, timedScoreEntries, type TimedScoreOptions } from './score.js';
-import { Scores } from './sorted-list.js';
+import { Scores } from './standings.js';
 
 export interface MedianStoppingOptions extends TimedScoreOptions {
   /** Results before this time stop no trial and count in no mean. By default 1. */

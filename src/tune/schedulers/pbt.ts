@@ -2,12 +2,13 @@
 import * as v from 'valibot';
 import { flag, numberWhere, options, validate } from '../../common/validate.js';
 import { Random } from '../random.js';
+import { DIVERGED, notNegative, positive, timedScoreEntries, type TimedScoreOptions } from '../score.js';
 import type { Config, Trial } from '../types.js';
 import { checkMutations, mutate, type Mutations } from './mutation.js';
 import { schedulerOf, type Instruct, type Policy } from './policy.js';
 import type { Decision, Scheduler } from './scheduler.js';
-import { DIVERGED, notNegative, positive, timedScoreEntries, type TimedScoreOptions } from './score.js';
-import { bestFirst, SortedList, type Standing } from './sorted-list.js';
+import { SortedList } from './sorted-list.js';
+import { bestFirst, type Standing } from './standings.js';
 
 export interface PbtOptions extends TimedScoreOptions {
   mutations: Mutations;

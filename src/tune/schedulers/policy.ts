@@ -1,7 +1,7 @@
 // What the built-in schedulers share. Each is a Policy, which sees only ids and numbers; this file makes it a Scheduler.
+import { numberOf, scorer, type TimedScoreOptions } from '../score.js';
 import { Journal, loadScore, saveScore, type SavedScore } from './journal.js';
 import type { Decision, ExperimentInfo, Instruction, Scheduler } from './scheduler.js';
-import { numberOf, scorer, type TimedScoreOptions } from './score.js';
 
 /** Its state must follow from the seed and these calls alone: that is what makes a resume exact. */
 export interface Policy {

@@ -1,6 +1,6 @@
 // The names of trials and of what lies in their directories.
 import { createHash } from 'node:crypto';
-import { tellingLeaves } from '../loggers/plain.js';
+import { tellingLeaves } from '../plain.js';
 import type { Config } from '../types.js';
 
 const MAX_TAG_LENGTH = 80;

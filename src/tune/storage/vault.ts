@@ -155,8 +155,10 @@ export class Vault {
     const fresh = [...this.#backlog].filter(
       (entry) => !entry.isDropped && entry.trial.saving !== entry.files.record,
     );
-    for (const entry of fresh) entry.isRecorded = true;
-    for (const entry of fresh) entry.holds++;
+    for (const entry of fresh) {
+      entry.isRecorded = true;
+      entry.holds++;
+    }
     return { fresh, obsolete: this.#obsolete.splice(0) };
   }
 

@@ -1,9 +1,9 @@
 // Turns a result into the two numbers that every built-in rule works from: a score and a time.
 import * as v from 'valibot';
-import { InvalidArgumentError } from '../../common/errors.js';
-import { numberWhere, text } from '../../common/validate.js';
-import type { Mode, Result } from '../types.js';
-import type { ExperimentInfo } from './scheduler.js';
+import { InvalidArgumentError } from '../common/errors.js';
+import { numberWhere, text } from '../common/validate.js';
+import type { Mode, Result } from './types.js';
+import type { ExperimentInfo } from './schedulers/scheduler.js';
 
 export interface ScoreOptions {
   /** The key to judge by, `a/b` for a nested one. By default the experiment's. */
