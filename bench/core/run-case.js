@@ -7,6 +7,8 @@ const [name, scale, roundMs] = [process.argv[2], Number(process.argv[3]), Number
 const { make, measure, init: options, isLong } = cases[name];
 const ROUNDS = isLong ? 1 : 3;
 const CPUS = 2;
+/** Until then, V8 is still compiling in each process. */
+const WARM_UP_MS = 1000;
 
 /** Piscina's figure is the best of these. */
 const PISCINA_SETTINGS = [
@@ -44,7 +46,7 @@ async function compare({ work = 1, mobula, piscina, hardware }) {
     ...(hardware ? [['hardware', hardware]] : []),
   ];
   const samples = contenders.map(() => []);
-  for (const [, operation] of contenders) await rate(operation, Math.max(400, 2 * roundMs));
+  for (const [, operation] of contenders) await rate(operation, WARM_UP_MS);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [position, [, operation]] of contenders.entries())
       samples[position].push(await rate(operation, roundMs));

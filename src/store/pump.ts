@@ -2,6 +2,7 @@
 // It steps after the microtasks that its last step set off, and gives the event loop a turn every millisecond.
 import { clearTimeout, nextTick, nowMs, setImmediate, setTimeout } from '../common/timers.js';
 import { Mode, type Native } from './native.js';
+import { SpinCredit } from './spin-credit.js';
 import type { Waits } from './waits.js';
 
 /** A worker's executor. */
@@ -13,10 +14,6 @@ export interface CallServer {
 
 const SLICE_MS = 1;
 const SPIN_US = 50;
-const SLEEP_COST_US = 15;
-const MAX_SPIN_CREDIT_US = 5000;
-/** So that spinning is tried again, at a small cost for each sleep. */
-const SKIPPED_SPIN_CREDIT_US = 4;
 const NAP_MS = 2;
 const MAX_BATCH = 256;
 const resolved = Promise.resolve();
@@ -27,13 +24,13 @@ export class Pump {
   readonly #native: Native;
   readonly #waits: Waits;
   readonly #cores: number;
+  readonly #spinCredit = new SpinCredit();
   #state: 'asleep' | 'due' | 'stopped' = 'asleep';
   #isRingable = false;
   #sliceEndMs = 0;
   #turn: Promise<void> | undefined;
   #nap: NodeJS.Timeout | undefined;
   #hasDelivered = false;
-  #spinCreditUs = 10 * SPIN_US;
 
   /** With 0 cores it never spins. */
   constructor(native: Native, waits: Waits, cores: number) {
@@ -101,15 +98,9 @@ export class Pump {
     const awaited = this.#waits.size - 1;
     const forCalls = this.server?.hasRoom === true && this.#native.isLookout();
     if (this.#cores === 0 || !(forCalls || (awaited > 0 && awaited < Math.max(3, this.#cores)))) return false;
-    if (this.#spinCreditUs <= 0) {
-      this.#spinCreditUs += SKIPPED_SPIN_CREDIT_US;
-      return false;
-    }
-    const lostUs = Math.min(this.#native.spin(forCalls, SPIN_US), MAX_SPIN_CREDIT_US);
-    this.#spinCreditUs = Math.min(
-      MAX_SPIN_CREDIT_US,
-      this.#spinCreditUs + (lostUs === 0 ? SLEEP_COST_US : -lostUs),
-    );
+    if (!this.#spinCredit.allowsSpin()) return false;
+    const lostUs = this.#native.spin(forCalls, SPIN_US);
+    this.#spinCredit.record(lostUs);
     return lostUs === 0;
   }
 
