@@ -1,5 +1,6 @@
 // Who in this process waits for which entry, and the delivery of the inbox's notices to them.
-import { indexOf, Out, Phase, RESYNC, type Id, type Native } from './native.js';
+import { EntryMap } from './entry-map.js';
+import { Out, Phase, RESYNC, type Id, type Native } from './native.js';
 
 export interface Watcher {
   readonly id: Id;
@@ -43,8 +44,7 @@ export class Waits {
 
   readonly #native: Native;
   readonly #out: Float64Array;
-  /** By index, which is a small integer and so hashes faster than an id. */
-  readonly #watchers = new Map<number, Watcher>();
+  readonly #watchers = new EntryMap<Watcher>();
   #open = 0;
   #lending = 0;
   #isKeptAlive = false;
@@ -79,11 +79,11 @@ export class Waits {
 
   /** For an entry whose notice is already due, and that has no other watcher. */
   expect(watcher: Watcher): void {
-    this.#watchers.set(indexOf(watcher.id), watcher);
+    this.#watchers.add(watcher);
   }
 
   forget(id: Id): void {
-    if (this.#watchers.get(indexOf(id))?.id === id) this.#watchers.delete(indexOf(id));
+    this.#watchers.take(id);
   }
 
   /** Returns the entry's phase. Only if that is pending will the listener hear. The caller holds the entry meanwhile. */
@@ -104,7 +104,7 @@ export class Waits {
 
   /** The entries that someone still waits for. */
   awaited(): Id[] {
-    return [...this.#watchers.values()]
+    return this.#watchers.items()
       .filter((watcher) => !(watcher instanceof Audience) || watcher.listeners.length > 0)
       .map(({ id }) => id);
   }
@@ -124,26 +124,19 @@ export class Waits {
   /** The runtime has ended. */
   abandon(): void {
     this.onLending = undefined;
-    const watchers = [...this.#watchers.values()];
-    this.#watchers.clear();
-    for (const watcher of watchers) watcher.settled(Phase.Gone);
+    for (const { id } of this.#watchers.items()) this.#settle(id, Phase.Gone);
   }
 
   #audienceOf(id: Id): Audience | undefined {
-    const watcher = this.#watchers.get(indexOf(id));
-    return watcher?.id === id ? (watcher as Audience) : undefined;
+    return this.#watchers.get(id) as Audience | undefined;
   }
 
   #settle(id: Id, phase: Phase): void {
-    const index = indexOf(id);
-    const watcher = this.#watchers.get(index);
     // A sender that died may have announced what never happened.
-    if (watcher?.id !== id || phase === Phase.Pending) return;
-    this.#watchers.delete(index);
-    watcher.settled(phase);
+    if (phase !== Phase.Pending) this.#watchers.take(id)?.settled(phase);
   }
 
   #resync(): void {
-    for (const { id } of [...this.#watchers.values()]) this.#settle(id, this.#native.phase(id));
+    for (const { id } of this.#watchers.items()) this.#settle(id, this.#native.phase(id));
   }
 }

@@ -99,14 +99,13 @@ export class ViewCache {
     const key = `${id}:${offset}`;
     const faults = addon().pageFaultCount();
     const cached = this.#views.get(key);
-    let buffer = cached?.lentTo === this.#callNumber ? undefined : cached?.buffer.deref();
-    if (
-      buffer &&
-      (buffer.byteLength !== sizeBytes || (cached!.cleanAtFaults !== faults && !addon().isUnwritten(buffer)))
-    ) {
-      buffer = undefined;
+    const kept = cached && cached.lentTo !== this.#callNumber && cached.buffer.deref();
+    if (kept && kept.byteLength === sizeBytes && (cached.cleanAtFaults === faults || addon().isUnwritten(kept))) {
+      cached.cleanAtFaults = faults;
+      cached.lentTo = this.#callNumber;
+      return kept;
     }
-    buffer ??= this.#make(id, offset, sizeBytes);
+    const buffer = this.#make(id, offset, sizeBytes);
     if (this.#views.size === CACHED_VIEWS && !cached) this.#views.clear();
     if (buffer)
       this.#views.set(key, { buffer: new WeakRef(buffer), cleanAtFaults: faults, lentTo: this.#callNumber });
