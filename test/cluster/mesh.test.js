@@ -162,6 +162,11 @@ describe('the mesh', () => {
       assert.equal(await pull(await member('b'), 'a', { number: 2 }), false);
     });
 
+    it('fails when the other node cannot read the block', async () => {
+      await member('a', { block: { subarray: () => Promise.reject(new Error('EIO')) } });
+      assert.equal(await pull(await member('b'), 'a'), false);
+    });
+
     it('fails when the other node dies', async () => {
       const victim = await memberProcess('victim');
       const b = await member('b');

@@ -1,8 +1,10 @@
 // Moves large blocks between nodes on a connection of their own, so that they never delay a probe or a call.
 // The receiver asks for each chunk, so it sets the pace, and asking again after a loss does no harm.
+import pLimit from 'p-limit';
 import * as v from 'valibot';
 import { sleep } from '../../common/timers.js';
 import type { Connection } from './connection.js';
+import { giveHeadroom } from './headroom.js';
 import { whole } from './schemas.js';
 
 /** For all transfers into this node together. */
@@ -32,10 +34,9 @@ export interface Pull {
 
 export class Bulk {
   readonly #connection: Connection;
-  readonly #waiting: (() => void)[] = [];
+  readonly #inFlight = pLimit(CHUNKS_IN_FLIGHT);
   /** Ends the waits for the answers that are outstanding from each node. */
   readonly #interrupts = new Map<() => void, string>();
-  #freeSlots = CHUNKS_IN_FLIGHT;
 
   constructor(connection: Connection, id: string, read: ReadChunk) {
     this.#connection = connection;
@@ -44,8 +45,11 @@ export class Bulk {
       callback: (error, message) => {
         const request = v.safeParse(requestSchema, error ? '' : message.string());
         if (!request.success || request.output[2] > connection.chunkBytes) return;
+        giveHeadroom();
         Promise.resolve(request.output)
           .then((part) => read(...part))
+          // Without an answer, it would be asked for without end.
+          .catch(() => undefined)
           .then((chunk) => message.respond(chunk))
           .catch(() => {});
       },
@@ -78,20 +82,17 @@ export class Bulk {
   async #fetch(pull: Pull, offset: number, lengthBytes: number): Promise<Uint8Array | undefined> {
     const request = JSON.stringify([pull.block, offset, lengthBytes]);
     for (let timeoutMs = FIRST_TIMEOUT_MS; !this.#connection.nats.isClosed(); await sleep(RETRY_PAUSE_MS)) {
-      if (this.#freeSlots > 0) this.#freeSlots--;
-      else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-      const isWanted = pull.isWanted();
-      const chunk = isWanted ? await this.#request(pull.from, request, timeoutMs) : undefined;
-      if (this.#waiting.length > 0) this.#waiting.shift()!();
-      else this.#freeSlots++;
-
-      if (chunk || !isWanted) return chunk?.length === lengthBytes ? chunk : undefined;
+      const chunk = await this.#inFlight(() =>
+        pull.isWanted() ? this.#request(pull.from, request, timeoutMs) : undefined,
+      );
+      if (chunk || !pull.isWanted()) return chunk?.length === lengthBytes ? chunk : undefined;
       timeoutMs = Math.min(2 * timeoutMs, LAST_TIMEOUT_MS);
     }
     return undefined;
   }
 
   #request(from: string, request: string, timeout: number): Promise<Uint8Array | undefined> {
+    giveHeadroom();
     return new Promise((resolve) => {
       const settle = (chunk?: Uint8Array): void => {
         this.#interrupts.delete(settle);
