@@ -196,6 +196,8 @@ export class Cluster implements ClusterSeam {
 
   receive(from: string, message: Message): void {
     const { guests, loans, roster, rpc } = this;
+    // A short call ends, and its caller makes the next, in less time than it takes to sleep and be woken.
+    if (message.type === 'call' || message.type === 'result') this.store.pump.anticipate();
     switch (message.type) {
       case 'call':
         roster.noteWork();

@@ -31,8 +31,9 @@ export class Pump {
   #turn: Promise<void> | undefined;
   #nap: NodeJS.Timeout | undefined;
   #hasDelivered = false;
+  #isAnticipating = false;
 
-  /** With 0 cores it never spins. */
+  /** With 0 cores it spins only when told to `anticipate`. */
   constructor(native: Native, waits: Waits, cores: number) {
     this.#native = native;
     this.#waits = waits;
@@ -44,6 +45,12 @@ export class Pump {
     if (this.#state !== 'asleep') return;
     this.#state = 'due';
     void resolved.then(this.#afterMicrotasks);
+  }
+
+  /** A notice is likely within microseconds, so the next sleep is worth a spin. */
+  anticipate(): void {
+    this.#isAnticipating = true;
+    this.schedule();
   }
 
   /** The doorbell has rung, or a nap is over. */
@@ -97,7 +104,9 @@ export class Pump {
     // One watcher is always the standing request for the node's commands.
     const awaited = this.#waits.size - 1;
     const forCalls = this.server?.hasRoom === true && this.#native.isLookout();
-    if (this.#cores === 0 || !(forCalls || (awaited > 0 && awaited < Math.max(3, this.#cores)))) return false;
+    const isLikely = this.#cores > 0 && (forCalls || (awaited > 0 && awaited < Math.max(3, this.#cores)));
+    if (!isLikely && !this.#isAnticipating) return false;
+    this.#isAnticipating = false;
     if (!this.#spinCredit.allowsSpin()) return false;
     const lostUs = this.#native.spin(forCalls, SPIN_US);
     this.#spinCredit.record(lostUs);
