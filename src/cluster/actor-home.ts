@@ -58,8 +58,8 @@ export class ActorHome {
   hear(from: string, restarts: number, death: Error | undefined): void {
     if (from !== this.#seat?.node) return;
     this.restarts = restarts;
-    // The host reports a death that nobody has seen.
-    this.#stub.isDeathSeen ||= death !== undefined;
+    // Once it has started, the host reports a death that nobody has seen.
+    this.#stub.isDeathSeen ||= death !== undefined && this.#stub.seat !== undefined;
     if (death) this.#die(death, false);
   }
 
@@ -71,11 +71,16 @@ export class ActorHome {
     void this.#place();
   }
 
-  discarded(): void {
+  reportUnseenDeath(): void {
     const { state, isDeathSeen, label, spec } = this.#stub;
-    this.#isDiscarded = true;
     if (state.death && !state.isQuiet && !isDeathSeen)
       this.#cluster.node.unseen.print(`the ${label} at ${spec.site}`, state.death);
+    this.#stub.isDeathSeen = true;
+  }
+
+  discarded(): void {
+    this.#isDiscarded = true;
+    this.reportUnseenDeath();
     this.#letGo();
     if (this.#seat) this.#cluster.rpc.tell(this.#seat.node, 'unhost', this.#seat.hosted);
   }

@@ -66,6 +66,11 @@ export class Dispatcher extends Forwarder<TaskSpec> {
     for (const flight of [...(this.lanes.get(leaving)?.flights ?? [])]) this.recall(flight);
   }
 
+  override nodeDied(dead: string): void {
+    super.nodeDied(dead);
+    this.#slotsByNode.delete(dead);
+  }
+
   protected pump(): void {
     const { native, node } = this.cluster;
     // The queue will signal its next call, unless some wait now.

@@ -147,6 +147,8 @@ export class Hosting {
     if (!hosted.isWithdrawn && (death || hosted.hasStarted))
       rpc.tell(hosted.home, 'hostedActorChanged', spec.key, restarts, death);
     if (!death) return;
+    // Nobody can have asked here about an actor that never started, so its home reports that death.
+    if (!hosted.hasStarted) hosted.tenant.ready().catch(() => {});
     answer(false);
     hosted.handle?.release();
     if (this.#cluster.isDead(hosted.home)) this.unhost(spec.hosted!);

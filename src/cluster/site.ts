@@ -1,8 +1,16 @@
 // Where a class of tasks or an actor is allowed to run, by its `placement`, and why it cannot run anywhere.
+import { InsufficientResourcesError } from '../common/errors.js';
 import { nowMs } from '../common/timers.js';
 import { noSuchNodeError } from '../node/refusals.js';
 import { groupPlacementOf, type GroupPlacement, type WorkSpec } from '../protocol/specs.js';
-import { addAmounts, formatAmounts, lacking, toAmounts, type Amounts } from '../scheduler/resources.js';
+import {
+  addAmounts,
+  formatAmounts,
+  formatInsufficient,
+  lacking,
+  toAmounts,
+  type Amounts,
+} from '../scheduler/resources.js';
 import { HandleKind, type Holding } from '../store/handles.js';
 import type { Cluster } from './cluster.js';
 import { groupRemovedError, type GroupState } from './group-stub.js';
@@ -83,14 +91,25 @@ export class Site {
     if (this.#inGroup) return this.#groupState().failure;
     if (this.#nodeId === undefined)
       return this.#infeasible.check(isWaiting ? roster.view.infeasible(this.#request) : undefined);
+    if (roster.view.has(this.#nodeId)) return isWaiting ? this.#tooLargeFor(this.#nodeId) : undefined;
     const mayCome = !this.#cluster.isDead(this.#nodeId) && nowMs() - this.#madeAtMs < UNKNOWN_NODE_MS;
-    if (roster.view.has(this.#nodeId) || mayCome) return undefined;
-    return noSuchNodeError(this.#nodeId);
+    return mayCome ? undefined : noSuchNodeError(this.#nodeId);
   }
 
   /** The spec of the queue that the target serves. */
   specFor<Spec extends WorkSpec>({ part }: Target, hosted: string): Spec {
     return { ...this.#spec, placement: this.#inGroup && { ...this.#inGroup, part }, hosted } as Spec;
+  }
+
+  /** The node would refuse it too, but in words that are meant for its own driver. */
+  #tooLargeFor(node: string): Error | undefined {
+    const total = this.#cluster.roster.view.amounts(node, 'total');
+    const names = lacking(this.#request, total);
+    if (names.length === 0) return undefined;
+    const remedy = 'Ask for less, or place it on another node.';
+    return new InsufficientResourcesError(
+      formatInsufficient(names, this.#request, total, `node ${node}`, remedy),
+    );
   }
 
   /** A node that has no handle to the group knows it by the part that it hosts. */

@@ -1,10 +1,12 @@
 // Tasks, objects, actors, groups and streams on a cluster in which nothing fails.
 import assert from 'node:assert/strict';
+import { text } from 'node:stream/consumers';
+import { mock } from 'node:test';
 import * as mobula from 'mobula';
 import { cancel, get, getActor, kill, nodes, placementGroup, ready, storeStats, wait } from 'mobula';
 import { newGate, noted, open } from '../support/gate.js';
 import { until } from '../support/until.js';
-import { on, useCluster } from './support/cluster.js';
+import { on, startDriver, useCluster } from './support/cluster.js';
 import * as work from './support/work.js';
 
 const { Counter, echo, fill, gated, sum, where } = work;
@@ -80,6 +82,13 @@ describe('a cluster of two nodes', () => {
         assert.rejects(placementGroup([{}, {}, {}], { strategy: 'strict-spread' }).ready(), refusal),
         assert.rejects(where.options(on({ id: 'nowhere' })).run(), refusal),
       ]);
+    });
+
+    it('names the node that is too small for what is pinned to it', async () => {
+      const tooLarge = { cpus: 2, ...on(rig.nodes[0]) };
+      const refusal = { message: new RegExp(`2 CPUs, but node ${ids()[0]} has 1 CPU.* another node`) };
+      await assert.rejects(where.options(tooLarge).run(), refusal);
+      await assert.rejects(ready(Counter.options(tooLarge).remote()), refusal);
     });
 
     for (const force of [false, true]) {
@@ -169,6 +178,17 @@ describe('a cluster of two nodes', () => {
       const counter = Counter.options({ maxRestarts: 1 }).remote(4);
       await assert.rejects(counter.crash.run(), { name: 'ActorDiedError' });
       assert.equal(await counter.add.run(1), 5);
+    });
+
+    it('tells the driver of an actor that its host refused, unless the driver has seen that', async () => {
+      // What the nodes say is echoed here.
+      const echoed = mock.method(console, 'error');
+      const driver = startDriver(rig.cluster, 'refused-driver.js', '', 'pipe');
+      const reports = (await text(driver.stderr)).match(/actor Counter \S+(?= .* nothing read)/g);
+      assert.deepEqual(reports, ['actor Counter "unseen"']);
+      await mobula.collectGarbage();
+      echoed.mock.restore();
+      assert.equal(echoed.mock.callCount(), 0);
     });
 
     it('starts a waiting actor on whichever node comes free', async () => {
