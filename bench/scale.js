@@ -5,16 +5,16 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { median, sum } from 'd3-array';
 import { get, init, MB, shutdown } from 'mobula';
 import { block, echo, Idler, stamp } from './scale/definitions.js';
 import { processTree, sampleProcessTree } from './support/process-tree.js';
+import { times } from './support/times.js';
 
 const MILLION = 1_000_000;
 const ACTORS = 200;
 const IDLE_MS = 10_000;
 
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`);
 
 /** Of the threads that are alive now. */
@@ -65,10 +65,10 @@ async function costBehindUs(waiting) {
 async function backlog() {
   await init({ cpus: 1 });
   await get(times(50_000, (index) => echo.remote(index)));
-  const median = (numbers) => numbers.sort((a, b) => a - b)[numbers.length >> 1].toFixed(2);
   const short = [];
   for (let round = 0; round < 10; round++) short.push(...(await costBehindUs(1000)));
-  return `${median(short)} µs a task with a thousand waiting, ${median(await costBehindUs(MILLION))} µs with a million`;
+  const [shortUs, longUs] = [short, await costBehindUs(MILLION)].map((costs) => median(costs).toFixed(2));
+  return `${shortUs} µs a task with a thousand waiting, ${longUs} µs with a million`;
 }
 
 async function idleActors(options) {

@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { median } from 'd3-array';
 import { gp, randomSearch, Search, tpe } from '#src/tune/searchers/index.js';
 import { box, problems, rosenbrock } from './search-problems.js';
+import { times } from './support/times.js';
 
 const SEEDS = 30;
 const TRIALS = 100;
@@ -18,7 +19,6 @@ const OPTUNA_SAMPLERS = ['tpe', 'tpe_multivariate'];
 const python = process.env.MOBULA_BENCH_PYTHON;
 const selected = new RegExp(process.argv[2] ?? '');
 const timedProblem = box(rosenbrock, 10, -2, 2);
-const times = (length, make) => Array.from({ length }, (_, index) => make(index));
 
 function startSearch(searcher, { space }, seed) {
   return new Search({ searcher, space, seed, numSamples: Infinity });

@@ -4,34 +4,21 @@ Prints one JSON line per figure; "value" is the median round. MB is 10^6 bytes.
 Run it in a loopback-only network namespace: Ray probes outside addresses by default.
 """
 
-import json
-import os
-import socket
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from collections.abc import Callable
+from contextlib import redirect_stdout
 
-# Read when Ray is imported: no usage reports, and no probe of an outside address to find its own.
-os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+# First, because it sets variables that Ray reads when it is imported.
+from ray_harness import INIT, MB, cluster, emit, require_isolation
 
 import numpy as np
 import psutil
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
 
-MB = 1_000_000
 ROUNDS = 3
-INIT: dict[str, Any] = {
-    "num_cpus": 2,
-    "include_dashboard": False,
-    "_node_ip_address": "127.0.0.1",
-    "logging_level": "ERROR",
-    "log_to_driver": False,
-}
 SMALL = {"id": 1, "name": "small", "values": [1.0, 2.0, 3.0]}
 
 Case = Callable[[str], None]
@@ -41,32 +28,9 @@ CASES: dict[str, Case] = {}
 # Harness
 
 
-def emit(name: str, samples: list[float], unit: str) -> None:
-    figures = {"value": statistics.median(samples), "min": min(samples), "max": max(samples)}
-    rounded = {key: float(f"{x:.4g}") for key, x in figures.items()}
-    line = json.dumps({"case": name, **rounded, "unit": unit, "rounds": len(samples)})
-    print(line, file=sys.__stdout__, flush=True)
-
-
 def case(fn: Case) -> Case:
     CASES[fn.__name__] = fn
     return fn
-
-
-@contextmanager
-def cluster(store_mb: int = 1000) -> Iterator[None]:
-    """Starts Ray, unless it is running."""
-    if ray.is_initialized():
-        yield
-        return
-    # With the default store (30% of RAM), puts keep faulting in new pages long after warm-up.
-    ray.init(**INIT, object_store_memory=store_mb * MB)
-    try:
-        ray.get([noop.remote() for _ in range(20)])
-        time.sleep(1)  # Let Ray's side processes finish starting.
-        yield
-    finally:
-        ray.shutdown()
 
 
 def rates(op: Callable[[], object], work: float = 1, seconds: float = 0.5) -> list[float]:
@@ -342,8 +306,7 @@ ALONE = ["init_ms", "idle_runtime_mb", "idle_actor_mb", "spill_mb_per_s"]
 def main(names: list[str]) -> None:
     if unknown := [name for name in names if name not in CASES]:
         sys.exit(f"Unknown: {' '.join(unknown)}\nCases: {' '.join(CASES)}")
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("Run this in a network namespace that has only loopback.")
+    require_isolation()
     with redirect_stdout(sys.stderr):
         for name in names:
             if name in ALONE:

@@ -4,59 +4,23 @@ Prints one JSON line per figure; "value" is the median round. MB is 10^6 bytes.
 Run it in a loopback-only network namespace: Ray probes outside addresses by default.
 """
 
-import json
-import os
 import pickle
-import socket
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
-# Read when Ray is imported: no usage reports, and no probe of an outside address to find its own.
-os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+# First, because it sets variables that Ray reads when it is imported.
+from ray_harness import MB, cluster, emit, require_isolation
 
 import numpy as np
 import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 
-MB = 1_000_000
 STORAGE = tempfile.TemporaryDirectory()  # Removed at exit, outside every timing.
-INIT: dict[str, Any] = {
-    "num_cpus": 2,
-    "include_dashboard": False,
-    "_node_ip_address": "127.0.0.1",
-    "logging_level": "ERROR",
-    "log_to_driver": False,
-}
-
-
-def emit(name: str, samples: list[float], unit: str) -> None:
-    figures = {"value": statistics.median(samples), "min": min(samples), "max": max(samples)}
-    rounded = {key: float(f"{x:.4g}") for key, x in figures.items()}
-    line = json.dumps({"case": name, **rounded, "unit": unit, "rounds": len(samples)})
-    print(line, file=sys.__stdout__, flush=True)
-
-
-@ray.remote
-def noop() -> None:
-    return None
-
-
-@contextmanager
-def cluster(store_mb: int = 1000) -> Iterator[None]:
-    # With the default store (30% of RAM), puts keep faulting in new pages long after warm-up.
-    ray.init(**INIT, object_store_memory=store_mb * MB)
-    try:
-        ray.get([noop.remote() for _ in range(20)])
-        time.sleep(1)  # Let Ray's side processes finish starting.
-        yield
-    finally:
-        ray.shutdown()
 
 
 def fit(trainable: Callable[[dict], None], pause: bool = False, **config: Any) -> list[float]:
@@ -143,8 +107,7 @@ def main(name: str, seconds: int) -> None:
         "pause_small_per_s": lambda: tune_pause(name, 1000, seconds),
         "pause_80mb_per_s": lambda: tune_pause(name, 80 * MB, seconds),
     }
-    if [interface for _, interface in socket.if_nameindex()] != ["lo"]:
-        sys.exit("Run this in a network namespace that has only loopback.")
+    require_isolation()
     with redirect_stdout(sys.stderr):  # Tune prints tables even at verbose=0.
         cases[name]()
 

@@ -9,6 +9,6 @@ export function isolatedPeer(script, args) {
   const isolation = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
   return [
     'unshare',
-    [...isolation, python, fileURLToPath(new URL(`../peers/${script}`, import.meta.url)), ...args],
+    [...isolation, python, '-B', fileURLToPath(new URL(`../peers/${script}`, import.meta.url)), ...args],
   ];
 }
