@@ -11,14 +11,13 @@ describe('the leak benchmark', () => {
     runNode([
       '--max-semi-space-size=1',
       'bench/leak.js',
-      '--minutes=0.07',
       '--checkpoint-mb=0.1',
       `--out=${folder.path}`,
       ...flags,
     ]);
 
   it('passes with both kinds of checkpoint, and plots each', async () => {
-    const { code, output } = await runBriefly();
+    const { code, output } = await runBriefly('--minutes=0.07');
     assert.equal(code, 0, output);
     for (const kind of ['value', 'directory']) {
       assert.match(readFileSync(join(folder.path, `leak-${kind}.svg`), 'utf8'), /Passed: [1-9]\d* pauses/);
@@ -26,7 +25,7 @@ describe('the leak benchmark', () => {
   });
 
   it('fails when refs are held on purpose', async () => {
-    const { code, output } = await runBriefly('--checkpoints=value', '--leak');
+    const { code, output } = await runBriefly('--minutes=0.01', '--checkpoints=value', '--leak');
     assert.equal(code, 1, output);
     assert.match(output, /FAIL +In the store at the end/);
   });

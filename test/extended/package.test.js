@@ -78,6 +78,16 @@ class Project {
   }
 }
 
+/** From a repository of its own, so that what is not committed yet is tested too. */
+async function installFromGit(folder) {
+  const repository = join(folder, 'mobula.git');
+  const git = (...args) => succeed('git', [`--git-dir=${repository}`, `--work-tree=${ROOT}`, ...args], ROOT);
+  await succeed('git', ['init', '--bare', repository]);
+  await git('add', '--all');
+  await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message=Snapshot');
+  return Project.create(join(folder, 'cloned'), `git+file://${repository}`);
+}
+
 function itRunsThePrograms(project) {
   it("runs the README's sample as TypeScript, ESM and CommonJS", async () => {
     for (const args of [
@@ -96,8 +106,10 @@ function itRunsThePrograms(project) {
 
 describe('the package', function () {
   this.timeout(SLOW_MS);
+  let tarball, files, installingFromGit;
+  // Before the folder is removed.
+  after(() => Promise.allSettled([installingFromGit]));
   const folder = useFolder();
-  let tarball, files;
 
   before(async () => {
     const [packed] = JSON.parse(
@@ -105,6 +117,9 @@ describe('the package', function () {
     );
     tarball = join(folder.path, packed.filename);
     files = packed.files.map(({ path }) => path);
+    // It builds everything on one core, so the other tests run meanwhile.
+    installingFromGit = installFromGit(folder.path);
+    installingFromGit.catch(() => {});
   });
 
   it('holds a prebuilt addon, the means to compile one, and nothing that users do not need', () => {
@@ -217,16 +232,7 @@ describe('the package', function () {
 
   describe('installed from a git URL', () => {
     let project;
-    before(async () => {
-      // A repository of its own, so that what is not committed yet is tested too.
-      const repository = join(folder.path, 'mobula.git');
-      const git = (...args) =>
-        succeed('git', [`--git-dir=${repository}`, `--work-tree=${ROOT}`, ...args], ROOT);
-      await succeed('git', ['init', '--bare', repository]);
-      await git('add', '--all');
-      await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message=Snapshot');
-      project = await Project.create(join(folder.path, 'cloned'), `git+file://${repository}`);
-    });
+    before(async () => (project = await installingFromGit));
 
     itRunsThePrograms(() => project);
   });

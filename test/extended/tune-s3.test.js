@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MB } from 'mobula';
 import * as tune from 'mobula/tune';
+import { range } from '../support/lists.js';
 import { useRuntime } from '../support/runtime.js';
-import { range, startDriver, stepUntil, useLab, warningsOf } from '../tune/support/experiments.js';
+import { startDriver, stepUntil, useLab, warningsOf } from '../tune/support/experiments.js';
 import { counter, readState } from '../tune/support/trainables.js';
 import { startS3Server } from './s3-server.js';
 

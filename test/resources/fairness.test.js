@@ -2,12 +2,11 @@ import assert from 'node:assert/strict';
 import { availableResources, get, listTasks, put, wait } from 'mobula';
 import { processTree } from '../../bench/support/process-tree.js';
 import { newGate, noted, notes, open } from '../support/gate.js';
+import { times } from '../support/lists.js';
 import { useRuntime, withRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import { awaiting, brief, held, noting, parent, pid, recurse } from './fixtures/calls.js';
 import { waitsFor } from './fixtures/waiting.js';
-
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 describe('the order of calls on one CPU', () => {
   useRuntime({ cpus: 1 });

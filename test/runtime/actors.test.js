@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
 import { actorPool, cancel, get, kill, listActors, listTasks, put, ready, wait } from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
+import { range } from '../support/lists.js';
 import { useRuntime } from '../support/runtime.js';
 import { Log, makeLog, pushTo, Slow } from './fixtures/actors.js';
 import { echo, held, throwSubclass } from './fixtures/calls.js';
-
-const range = (length) => [...Array(length).keys()];
 
 describe("an actor's calls", () => {
   useRuntime();
@@ -14,7 +13,7 @@ describe("an actor's calls", () => {
   it("run in their caller's order, on state that the constructor made from values and refs", async () => {
     const log = Log.remote(0, await put(1), echo.remote(2));
     for (let n = 3; n < 3000; n++) log.push.remote(n).release();
-    assert.deepEqual(await log.all.run(), range(3000));
+    assert.deepEqual(await log.all.run(), range(0, 2999));
   });
 
   it('keep that order behind a dependency, which holds up no other caller', async () => {
@@ -55,7 +54,7 @@ describe("an actor's calls", () => {
   it('overlap up to maxConcurrency, each with its own runtimeContext() and signal', async () => {
     const gate = newGate();
     const log = Log.options({ maxConcurrency: 3 }).remote();
-    const [first, ...others] = range(5).map(() => log.hold.remote(gate));
+    const [first, ...others] = range(0, 4).map(() => log.hold.remote(gate));
     await noted(gate, 3);
     assert.equal((await listTasks()).filter(({ state }) => state === 'running').length, 3);
     await cancel(first);
@@ -143,12 +142,12 @@ describe("an actor's calls", () => {
       const pool = actorPool([a, b]);
       const busy = a.hold.run(gate);
       await noted(gate);
-      for (const n of range(3)) await pool.push.run(n);
+      for (const n of range(0, 2)) await pool.push.run(n);
       assert.deepEqual(await b.all.run(), [0, 1, 2]);
       open(gate);
       await busy;
       const pids = new Set();
-      for await (const pid of pool.pid.map(range(50))) pids.add(pid);
+      for await (const pid of pool.pid.map(range(0, 49))) pids.add(pid);
       assert.equal(pids.size, 2);
       assert.equal(notes(gate).length, 1);
     });
@@ -157,7 +156,7 @@ describe("an actor's calls", () => {
       const [a, b] = [Log.remote(), Log.remote()];
       const pool = actorPool([a, b]);
       await kill(a);
-      assert.deepEqual(await Promise.all(range(3).map((n) => pool.push.run(n))), [1, 2, 3]);
+      assert.deepEqual(await Promise.all(range(0, 2).map((n) => pool.push.run(n))), [1, 2, 3]);
       await kill(b);
       await assert.rejects(pool.all.run(), { name: 'ActorDiedError' });
     });

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { collectGarbage, get, listTasks, MB, put, storeStats } from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
+import { range } from '../support/lists.js';
 import { useRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 import * as calls from './fixtures/calls.js';
 
 const { blocks, count, countAndCrashOnce, countThenThrow, echo, obey, sumOfStream } = calls;
-const range = (length) => [...Array(length).keys()];
 
 async function collect(items, into = [], read = (item) => item) {
   for await (const item of items) into.push(await read(item));
@@ -19,7 +19,7 @@ describe('iterating over calls', () => {
   describe('stream()', () => {
     it('gives a ref to each item, in order', async () => {
       for (const length of [0, 1, 500])
-        assert.deepEqual(await collect(count.stream(length), [], get), range(length));
+        assert.deepEqual(await collect(count.stream(length), [], get), range(0, length - 1));
     });
 
     it('takes refs as arguments, and works inside a task', async () => {
@@ -30,7 +30,7 @@ describe('iterating over calls', () => {
     it('gives the items before an error, and then the error', async () => {
       const items = [];
       await assert.rejects(collect(countThenThrow.stream(20), items, get), { message: 'no more' });
-      assert.deepEqual(items, range(20));
+      assert.deepEqual(items, range(0, 19));
     });
 
     it('runs only a few items ahead, and closes the generator when the loop ends early', async () => {
@@ -58,14 +58,14 @@ describe('iterating over calls', () => {
 
     it('moves several times the store through it', async () => {
       const firstByte = async (ref) => (await get(ref))[0];
-      assert.deepEqual(await collect(blocks.stream(24, 10 * MB), [], firstByte), range(24));
+      assert.deepEqual(await collect(blocks.stream(24, 10 * MB), [], firstByte), range(0, 23));
     });
 
     it('repeats no item when the generator is retried', async () => {
       const gate = newGate();
       const items = collect(countAndCrashOnce.stream(20, gate), [], get);
       process.kill((await noted(gate))[0], 'SIGKILL');
-      assert.deepEqual(await items, range(20));
+      assert.deepEqual(await items, range(0, 19));
     });
 
     it('refuses a task that is no generator', async () => {
@@ -122,7 +122,7 @@ describe('iterating over calls', () => {
     it("gives the results before the source's error, and then that", async () => {
       const results = [];
       await assert.rejects(collect(echo.map(countThenThrow.fn(5)), results), { message: 'no more' });
-      assert.deepEqual(results, range(5));
+      assert.deepEqual(results, range(0, 4));
     });
 
     it('closes its source when the loop ends early', async () => {

@@ -1,7 +1,8 @@
 // What gets in and what is refused: exact amounts, GPUs, placement groups and memory pressure.
 
 import assert from 'node:assert/strict';
-import { Shell, times } from './shell.js';
+import { times } from '../support/lists.js';
+import { Shell } from './shell.js';
 
 const MB = 2 ** 20;
 const started = (calls) => calls.map(({ startedAtMs }) => startedAtMs !== undefined);

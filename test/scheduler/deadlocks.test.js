@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { findWorkerCycle } from '#src/scheduler/index.js';
-import { Shell, times } from './shell.js';
+import { times } from '../support/lists.js';
+import { Shell } from './shell.js';
 
 const MB = 2 ** 20;
 const HALF = { cpus: 1, memory: 100 * MB };

@@ -1,7 +1,8 @@
 // Order, sharing, setting aside and lending, as a program would see them.
 
 import assert from 'node:assert/strict';
-import { Shell, times } from './shell.js';
+import { times } from '../support/lists.js';
+import { Shell } from './shell.js';
 
 const allDone = (shell) =>
   assert.deepEqual([...new Set(shell.calls.map(({ outcome }) => outcome))], ['done']);
@@ -167,7 +168,7 @@ describe('lending', () => {
       times(100, () =>
         shell.submit(parents, function* () {
           yield 1;
-          yield times(10, (_, index) => shell.submit(children, childMs + (index % 3)));
+          yield times(10, (index) => shell.submit(children, childMs + (index % 3)));
           yield 1;
         }),
       );
@@ -202,7 +203,7 @@ describe('lending', () => {
     const shell = new Shell({ cpus: 2 });
     const barrier = shell.gate();
     let arrived = 0;
-    times(40, (_, priority) =>
+    times(40, (priority) =>
       shell.submit(shell.demand(ONE, { priority }), function* () {
         if (++arrived === 40) shell.settle(barrier);
         yield [barrier];
@@ -214,7 +215,7 @@ describe('lending', () => {
 
   it('finishes a recursion 10 deep with workers in proportion to the depth', () => {
     const shell = new Shell({ cpus: 2 });
-    const levels = times(11, (_, depth) => shell.demand(ONE, { depth }));
+    const levels = times(11, (depth) => shell.demand(ONE, { depth }));
     const descend = (depth) =>
       shell.submit(levels[depth], function* () {
         yield 1;

@@ -1,8 +1,9 @@
 // A long queue costs a plan little, and those deep in it are still found.
 
 import assert from 'node:assert/strict';
+import { times } from '../support/lists.js';
 import { crowd, CROWDS } from './crowd.js';
-import { Shell, times } from './shell.js';
+import { Shell } from './shell.js';
 
 /** Every look at a request reads a map, so this measures work without a clock. */
 function countMapReads(action) {
@@ -25,7 +26,7 @@ describe('a long queue', () => {
     it(`of 10,000 ${name} is served in order, for less than twice the work of one of 100`, () => {
       const [short, long] = [100, 10_000].map((waiting) => {
         const step = crowd(shapeOf, waiting);
-        return countMapReads(() => times(100, (_, index) => assert.equal(step(), index)));
+        return countMapReads(() => times(100, (index) => assert.equal(step(), index)));
       });
       assert.ok(long < 2 * short, `${long} map reads against ${short}`);
     });
@@ -36,7 +37,7 @@ describe('a long queue', () => {
     shell.actor({ memory: 600 });
     shell.run(100);
     shell.stream(shell.demand({ cpus: 1 }), 5);
-    times(50, (_, n) => shell.submit(shell.demand({ cpus: 1, memory: 500 + n }, { priority: 1 }), 1));
+    times(50, (n) => shell.submit(shell.demand({ cpus: 1, memory: 500 + n }, { priority: 1 }), 1));
     const small = shell.submit(shell.demand({ cpus: 1, memory: 400 }), 1);
     shell.run(200);
     assert.equal(small.outcome, 'done');
@@ -46,7 +47,7 @@ describe('a long queue', () => {
     const shell = new Shell({ cpus: 2, memory: 1000 });
     shell.submit(shell.demand({ cpus: 1, memory: 600 }), 1e6);
     shell.run(200);
-    times(50, (_, n) => shell.submit(shell.demand({ cpus: 1, memory: 500 + n }), 1));
+    times(50, (n) => shell.submit(shell.demand({ cpus: 1, memory: 500 + n }), 1));
     const small = shell.submit(shell.demand({ cpus: 1, memory: 400 }), 1);
     shell.run(5);
     assert.equal(small.outcome, 'done');
@@ -66,7 +67,7 @@ describe('a long queue', () => {
     shell.submit(shell.demand({ memory: 600 }), 1e6);
     shell.stream(shell.demand({ cpus: 1, licence: 1 }), 5);
     shell.run(200);
-    times(20, (_, n) => shell.submit(shell.demand({ licence: 1, memory: 500 + n }), 1));
+    times(20, (n) => shell.submit(shell.demand({ licence: 1, memory: 500 + n }), 1));
     const urgent = shell.submit(shell.demand({ licence: 2, memory: 100 }, { hasConsumers: true }), 1);
     shell.run(150);
     assert.equal(urgent.outcome, 'done');
@@ -74,7 +75,7 @@ describe('a long queue', () => {
 
   it('makes all groups that fit ready in one plan', () => {
     const shell = new Shell({ cpus: 1, memory: 1e6 });
-    const groups = times(50, (_, n) => shell.addGroup([{ memory: 1 + n }]));
+    const groups = times(50, (n) => shell.addGroup([{ memory: 1 + n }]));
     shell.run(0);
     assert.deepEqual([...new Set(groups.map(({ state }) => state))], ['ready']);
   });

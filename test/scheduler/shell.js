@@ -4,8 +4,6 @@ import assert from 'node:assert/strict';
 import { createScheduler } from '#src/scheduler/index.js';
 import { checkBooks, checkInstruction } from './invariants.js';
 
-export const times = (length, make) => Array.from({ length }, make);
-
 const POLL_MS = 10;
 const LINGER_MS = 1000;
 

@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { Random } from '#src/tune/random.js';
-import { Shell, times } from './shell.js';
+import { times } from '../support/lists.js';
+import { Shell } from './shell.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 1000);
 const BUSY_MS = 400;

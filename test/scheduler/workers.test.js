@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { chooseVictims } from '#src/scheduler/index.js';
-import { Shell, times } from './shell.js';
+import { times } from '../support/lists.js';
+import { Shell } from './shell.js';
 
 const ONE = { cpus: 1 };
 
@@ -22,7 +23,7 @@ describe('worker processes', () => {
     shell.run(2000);
     assert.deepEqual(
       actors.map(({ startedAtMs }) => startedAtMs),
-      times(50, (_, index) => 60 * (1 + Math.floor(index / 2))),
+      times(50, (index) => 60 * (1 + Math.floor(index / 2))),
     );
   });
 

@@ -11,9 +11,10 @@ import {
 import { join } from 'node:path';
 import { MB, SerializationError, storeStats } from 'mobula';
 import * as tune from 'mobula/tune';
+import { range } from '../support/lists.js';
 import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
-import { alwaysPause, checkpointNames, loggedIterations, range } from './support/experiments.js';
+import { alwaysPause, checkpointNames, loggedIterations } from './support/experiments.js';
 import { statuses, stepUntil, useLab, warningsOf } from './support/experiments.js';
 import { counter, counterClass, parallelCounter, player, readState } from './support/trainables.js';
 

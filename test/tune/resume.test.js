@@ -16,9 +16,10 @@ import { open } from 'lmdb';
 import { put } from 'mobula';
 import * as tune from 'mobula/tune';
 import { killRepeatedly } from '../../bench/tune/kills.js';
+import { range } from '../support/lists.js';
 import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
-import { checkpointNames, loggedIterations, range } from './support/experiments.js';
+import { checkpointNames, loggedIterations } from './support/experiments.js';
 import { startDriver, statuses, stepUntil, useLab } from './support/experiments.js';
 import { counter } from './support/trainables.js';
 
@@ -40,10 +41,12 @@ describe('resuming an experiment', () => {
     return controller;
   }
 
-  for (const kind of ['value', 'directory']) {
-    it(`ends as an unbroken run does after SIGKILLs at random moments, with ${kind} checkpoints`, () =>
-      killRepeatedly({ storagePath: lab.path, kind, killCount: 3, trialCount: 20, seed: 2 }));
-  }
+  it('ends as an unbroken run does after SIGKILLs at random moments, with either kind of checkpoint', () =>
+    Promise.all(
+      ['value', 'directory'].map((kind) =>
+        killRepeatedly({ storagePath: join(lab.path, kind), kind, killCount: 3, trialCount: 20, seed: 2 }),
+      ),
+    ));
 
   it('saves at Ctrl-C, counts no failure, and extends the sweep with a larger numSamples', async () => {
     const gate = join(lab.path, 'gate');

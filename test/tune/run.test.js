@@ -11,10 +11,11 @@ import {
   TuneError,
 } from 'mobula';
 import * as tune from 'mobula/tune';
+import { range } from '../support/lists.js';
 import { useProjects } from '../support/project.js';
 import { rejection } from '../support/rejection.js';
 import { useRuntime } from '../support/runtime.js';
-import { alwaysPause, loggedIterations, loggedResults, range } from './support/experiments.js';
+import { alwaysPause, loggedIterations, loggedResults } from './support/experiments.js';
 import { statuses, stepUntil, useLab } from './support/experiments.js';
 import { averager, counter, counterClass, generator, player } from './support/trainables.js';
 

@@ -3,9 +3,8 @@ import fc from 'fast-check';
 import { asha, hyperBand, medianStopping } from '#src/tune/schedulers/index.js';
 import { SortedList } from '#src/tune/schedulers/sorted-list.js';
 import { Scores } from '#src/tune/schedulers/standings.js';
+import { range } from '../support/lists.js';
 import { Simulation, start } from './support/simulation.js';
-
-const range = (from, to) => Array.from({ length: to - from + 1 }, (_, i) => from + i);
 
 describe('asha', () => {
   /** The decision on a newcomer to the first rung, after the earlier scores. */

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { median } from 'd3-array';
 import { InvalidArgumentError } from '#src/common/errors.js';
 import { gp, randomSearch, Search, tpe } from '#src/tune/searchers/index.js';
 import {
@@ -57,7 +58,6 @@ function runTrials(search, count, score) {
 
 const configsOf = (trials) => trials.map(({ config }) => config);
 const batchOf = (search, length) => Array.from({ length }, () => search.next().config);
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const countDistinct = (configs) => new Set(configs.map((config) => JSON.stringify(config))).size;
 
 function assertRefused(action, message) {

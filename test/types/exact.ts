@@ -1,5 +1,5 @@
 // The one assertion of the type tests.
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+export type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 
 /** `typeOf(value).is<T>()` compiles only if the type is exactly that, so `any` passes for nothing else. */
 export declare function typeOf<Actual>(value: Actual): {

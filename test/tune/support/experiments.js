@@ -44,8 +44,6 @@ export async function stepUntil(controller, isReached = () => controller.isFinis
 
 export const statuses = ({ trials }) => trials.map(({ status }) => status);
 
-export const range = (first, last) => Array.from({ length: last - first + 1 }, (_, index) => first + index);
-
 export function checkpointNames({ directory }) {
   return readdirSync(directory)
     .filter((name) => name.includes('checkpoint_'))

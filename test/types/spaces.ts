@@ -8,9 +8,9 @@ import {
   sampleFrom,
   type SpaceFor,
   uniform,
-} from '../../src/tune/space/index.js';
+} from 'mobula/tune';
+import type { Same } from './exact.js';
 
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function assertSame<A, B>(proof: Same<A, B>): void;
 declare function run<Config>(train: (config: Config) => void, space: SpaceFor<NoInfer<Config>>): void;
 
