@@ -1,7 +1,7 @@
 // How long a wait for room may go on without getting closer, by what there is to hope for.
 import { nowMs } from '../common/timers.js';
 import { HoldKind, Role, type Id, type Native, type Slot } from '../store/native.js';
-import { Actor } from './actor.js';
+import { workersAtWork } from './activity.js';
 import type { Node } from './node.js';
 import type { Worker } from './workers.js';
 
@@ -44,7 +44,7 @@ function limitMsFor(node: Node, { id, shortageBytes, busy, isContended }: Plight
   const totals = native.holdTotals();
   const bytesWhere = (test: (total: HoldTotal) => boolean): number =>
     totals.filter(test).reduce((sum, { bytes }) => sum + bytes, 0);
-  const ending = [...workers.bySlot].filter(([, worker]) => worker.ending).map(([slot]) => slot);
+  const ending = [...workers.bySlot.values()].filter((worker) => worker.ending);
   const { atWork, callsCanEnd } = callsOf(node);
   const isPinned = totals.some(({ kind }) => kind === HoldKind.Pin);
   const argumentBytes = bytesWhere(({ kind }) => kind === HoldKind.Argument);
@@ -57,12 +57,7 @@ function limitMsFor(node: Node, { id, shortageBytes, busy, isContended }: Plight
   const isPassing = ({ kind, pid }: HoldTotal): boolean =>
     kind === HoldKind.Pin || (callsCanEnd && (kind === HoldKind.Argument || workingPids.has(pid)));
   const tasks = atWork.filter(({ work }) => callsCanEnd && work?.spec.kind === 'tasks');
-  const mayFreeBytes =
-    bytesWhere(isPassing) +
-    quotaBytesOf(
-      native,
-      tasks.map(({ slot }) => slot!),
-    );
+  const mayFreeBytes = bytesWhere(isPassing) + quotaBytesOf(native, tasks);
   const willFreeBytes = Math.min(
     callsCanEnd ? argumentBytes : 0,
     native.usage().usedBytes - bytesWhere((total) => !isPassing(total)),
@@ -72,7 +67,8 @@ function limitMsFor(node: Node, { id, shortageBytes, busy, isContended }: Plight
   const passingBytes = Math.max(0, isPut ? willFreeBytes : mayFreeBytes);
   if (passingBytes >= shortageBytes) return CALL_MS;
 
-  const unsurePids = new Set([...busy, ...ending].map((slot) => native.process(slot).pid));
+  const unsure = [...busy, ...ending.map(({ slot }) => slot!)];
+  const unsurePids = new Set(unsure.map((slot) => native.process(slot).pid));
   const heldBytes = bytesWhere(({ pid }) => pid !== 0 && unsurePids.has(pid));
   // A small object that they hold may hold a large one.
   const nestedBytes = heldBytes > 0 ? bytesWhere(({ kind }) => kind === HoldKind.Content) : 0;
@@ -80,16 +76,13 @@ function limitMsFor(node: Node, { id, shortageBytes, busy, isContended }: Plight
   return passingBytes + unsureBytes >= shortageBytes ? BUSY_MS : briefMs;
 }
 
-const quotaBytesOf = (native: Native, slots: Slot[]): number =>
-  slots.reduce((sum, slot) => sum + native.process(slot).quotaBytes, 0);
+const quotaBytesOf = (native: Native, workers: Worker[]): number =>
+  workers.reduce((sum, { slot }) => sum + native.process(slot!).quotaBytes, 0);
 
 /** The workers in a call or constructor that do not wait for room themselves, and whether any call can end. */
-function callsOf({ cluster, native, room, workers }: Node): { atWork: Worker[]; callsCanEnd: boolean } {
-  const isConstructing = ({ work }: Worker): boolean => work instanceof Actor && work.state === 'starting';
-  const atWork = [...workers.bySlot]
-    .filter(([slot]) => !room.waiting.includes(slot))
-    .filter(([slot, worker]) => native.process(slot).running > 0 || isConstructing(worker))
-    .map(([, worker]) => worker);
+function callsOf(node: Node): { atWork: Worker[]; callsCanEnd: boolean } {
+  const { cluster, native, room, workers } = node;
+  const atWork = workersAtWork(node).filter(({ slot }) => !room.waiting.includes(slot!));
   const isStarting = [...workers.all.values()].some(({ isReady }) => !isReady);
   const isRunning = atWork.some(({ slot }) => !native.isLending(slot!));
   return { atWork, callsCanEnd: isStarting || isRunning || cluster?.isBusy === true };

@@ -2,6 +2,7 @@
 import { ObjectLostError, RuntimeStateError } from '../common/errors.js';
 import { Handle, HandleKind } from '../store/handles.js';
 import type { Id } from '../store/native.js';
+import { quiesce } from './activity.js';
 import { Actor } from './actor.js';
 import { cancelCall } from './cancel.js';
 import type { RequestHandlers } from './control.js';
@@ -53,7 +54,7 @@ export function requestHandlers(node: Node): RequestHandlers {
     },
     awaitRebuild: () => {},
     collectGarbage: () => node.garbage.collectAll(),
-    quiesce: () => node.stalls.quiesce(),
+    quiesce: () => quiesce(node),
 
     storeStats: () => storeStats(node),
     nodes: () => [localNodeRecord(node)],

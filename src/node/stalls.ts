@@ -1,13 +1,14 @@
-// Finds out whether work can still move: for a script that wants to exit, and for waits that would never end.
+// Finds waits that would never end, and fails one of them so that the rest go on.
 import { DeadlockError } from '../common/errors.js';
-import { nowMs, sleep, within } from '../common/timers.js';
+import { nowMs } from '../common/timers.js';
 import type { Stall } from '../protocol/messages.js';
 import { findWorkerCycle } from '../scheduler/index.js';
-import type { Subject, Wait } from '../scheduler/types.js';
-import { NODE_SLOT, Outcome, Phase, Role, Survey, type Id, type Slot } from '../store/native.js';
+import type { Deadlock, Subject, Wait } from '../scheduler/types.js';
+import { Outcome, Phase, Role, type Id, type Slot } from '../store/native.js';
+import { isAboutToMove, probe, PROBE_DEADLINE_MS, workersAtWork } from './activity.js';
 import { Actor } from './actor.js';
 import type { Group } from './group.js';
-import { processLabel, waitingFor } from './labels.js';
+import { slotLabel, waitingFor } from './labels.js';
 import type { Node } from './node.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
@@ -16,9 +17,6 @@ type Place = Wait['on'][number];
 type Stalled = Map<Slot, Stall & { sinceMs: number }>;
 
 const GRACE_MS = 2000;
-const PROBE_DEADLINE_MS = 250;
-const CALM_POLL_MS = 10;
-const CALM_POLLS = 3;
 const MAX_TICKS_BETWEEN_COLLECTIONS = 32;
 
 export class Stalls {
@@ -41,24 +39,6 @@ export class Stalls {
     }).finally(() => this.#requests.delete(request));
   }
 
-  /** Resolves once no call is running or can start. */
-  async quiesce(): Promise<void> {
-    const { native, workers } = this.#node;
-    const finishedCalls = (): number =>
-      [...workers.bySlot.keys()].reduce((sum, slot) => sum + native.process(slot).finishedCalls, 0);
-    for (let calmPolls = 0; calmPolls < CALM_POLLS;) {
-      const finishedBefore = finishedCalls();
-      const atWork = this.#atWork();
-      if (atWork.length === 0 && !this.#hasPendingWork()) return;
-      const stalls = await Promise.all(
-        atWork.map(({ slot }) => native.isLending(slot!) && this.#probe(slot!)),
-      );
-      const isCalm = stalls.every(Boolean) && !this.#isAboutToMove();
-      await sleep(CALM_POLL_MS);
-      calmPolls = isCalm && finishedCalls() === finishedBefore ? calmPolls + 1 : 0;
-    }
-  }
-
   tick(): void {
     const { garbage, planner } = this.#node;
     const ticks = (this.#contendedTicks = planner.isContended ? this.#contendedTicks + 1 : 0);
@@ -76,43 +56,11 @@ export class Stalls {
     return groupsByKey.size > 0 || [...workers.all.values()].some(({ work }) => work instanceof Actor);
   }
 
-  #atWork(): Worker[] {
-    const { native, workers } = this.#node;
-    const isAtWork = ({ slot, work }: Worker): boolean =>
-      (work instanceof Actor && work.state === 'starting') || native.process(slot!).running > 0;
-    return [...workers.bySlot.values()].filter((worker) => worker.work && isAtWork(worker));
-  }
-
-  #hasPendingWork(): boolean {
-    const { native, tenants } = this.#node;
-    const isChanging = (tenant: unknown): boolean =>
-      tenant instanceof Actor && (tenant.state === 'waiting' || tenant.isEnding);
-    return [...tenants.values()].some(isChanging) || native.survey(Survey.Calls, 0, 1).length > 0;
-  }
-
-  /** Whether a call is about to start or to finish, though no worker shows it. */
-  #isAboutToMove(): boolean {
-    const { native, planner, room, workers } = this.#node;
-    planner.plan();
-    const isMoving = ({ isReady, ending, work }: Worker): boolean => {
-      if (!isReady || ending) return true;
-      const backlog = work && native.backlog(work.id, false);
-      return backlog !== undefined && backlog.waiting > 0 && backlog.running === 0;
-    };
-    const [first] = native.survey(Survey.Calls, 0, 1);
-    const isNodesOwn = first !== undefined && native.describe(first)?.runner === NODE_SLOT;
-    return room.waiting.length > 0 || isNodesOwn || [...workers.all.values()].some(isMoving);
-  }
-
-  #probe(slot: Slot): Promise<Stall | undefined> {
-    return within(PROBE_DEADLINE_MS, this.#node.peers.of(slot).askOnce('probe').answer);
-  }
-
   /** Probes these processes. Returns those that have been stalled for the whole grace period. */
   async #stuckAmong(slots: Slot[], before: Stalled): Promise<Map<Slot, Id[]>> {
     const stuck = new Map<Slot, Id[]>();
     const probeOne = async (slot: Slot): Promise<void> => {
-      const stall = await this.#probe(slot);
+      const stall = await probe(this.#node, slot);
       if (!stall || !this.#node.peers.all.has(slot)) return;
       const earlier = before.get(slot);
       const sinceMs = earlier?.progress === stall.progress ? earlier.sinceMs : nowMs();
@@ -129,7 +77,7 @@ export class Stalls {
     this.#stalled = new Map();
     // The common case, and far cheaper to see among hundreds of idle actors.
     if (!planner.isContended && ![...workers.bySlot.keys()].some((slot) => native.isLending(slot))) return;
-    const atWork = this.#atWork().map(({ slot }) => slot!);
+    const atWork = workersAtWork(this.#node).map(({ slot }) => slot!);
     const waiting = atWork.filter((slot) => native.isLending(slot));
     if (waiting.length === 0 && !planner.isContended) return;
     const stuck = await this.#stuckAmong(waiting, before);
@@ -141,12 +89,12 @@ export class Stalls {
     if (!this.#stalled.has(driver)) return;
     const idle = [...workers.bySlot.keys()].filter((slot) => !atWork.includes(slot));
     const ofIdle = await this.#stuckAmong(idle, before);
-    if (stuck.size + ofDriver.size + ofIdle.size <= workers.bySlot.size || this.#isAboutToMove()) return;
+    if (stuck.size + ofDriver.size + ofIdle.size <= workers.bySlot.size || isAboutToMove(this.#node)) return;
     this.#breakStandstill([...stuck, ...ofDriver]);
   }
 
   #breakCycle(stuck: Map<Slot, Id[]>): boolean {
-    const { native, planner, workers } = this.#node;
+    const { planner, workers } = this.#node;
     const waits = [...stuck].flatMap(([slot, ids]) => {
       const on = ids.map((id) => this.#placeOf(id));
       const worker = workers.bySlot.get(slot);
@@ -157,12 +105,20 @@ export class Stalls {
     if (waits.length === 0) return false;
     planner.plan();
     const deadlock = planner.scheduler.deadlock(waits);
-    const slotsOf = (ids: number[]): Slot[] => ids.map((id) => workers.all.get(id)!.slot!);
-    if (!deadlock)
-      return this.#breakStandstill(slotsOf(findWorkerCycle(waits)).map((slot) => [slot, stuck.get(slot)!]));
+    if (deadlock) return this.#breakDeadlock(deadlock, stuck);
+    const cycle = this.#slotsOf(findWorkerCycle(waits));
+    return this.#breakStandstill(cycle.map((slot) => [slot, stuck.get(slot)!]));
+  }
+
+  #slotsOf(workerIds: number[]): Slot[] {
+    return workerIds.map((id) => this.#node.workers.all.get(id)!.slot!);
+  }
+
+  /** Fails what one worker awaits of the calls that cannot have their resources. */
+  #breakDeadlock(deadlock: Deadlock, stuck: Map<Slot, Id[]>): boolean {
     const labels = (ids: number[]): string =>
-      slotsOf(ids)
-        .map((slot) => processLabel(this.#node, native.process(slot).pid))
+      this.#slotsOf(ids)
+        .map((slot) => slotLabel(this.#node, slot))
         .join(', ');
     const error = new DeadlockError(
       `Deadlock: this waits for ${deadlock.waitingFor}, held by ${labels(deadlock.holders)}; and those wait, with ` +
@@ -179,7 +135,7 @@ export class Stalls {
       ...deadlock.waiters.filter((id) => deadlock.holders.includes(id)),
       ...deadlock.waiters,
     ];
-    return slotsOf(holdersFirst).some(
+    return this.#slotsOf(holdersFirst).some(
       (slot) => stuck.get(slot)!.filter((id) => isVictim(id) && this.#fail(id, error)).length > 0,
     );
   }
@@ -192,13 +148,12 @@ export class Stalls {
 
   /** Fails one queued call that somebody awaits; a worker's first, since the driver's may then finish. */
   #breakStandstill(stuck: [Slot, Id[]][]): boolean {
-    const { native } = this.#node;
     for (const [slot, ids] of stuck) {
       for (const id of ids) {
         const on = this.#requests.get(id)?.on ?? this.#workOf(id);
         const message =
           on &&
-          `Deadlock: ${processLabel(this.#node, native.process(slot).pid)} awaits this, which waits for ` +
+          `Deadlock: ${slotLabel(this.#node, slot)} awaits this, which waits for ` +
             `${waitingFor(this.#node, on)}; and none of them has anything else to wake it. ` +
             'End an actor or group that holds what it needs, or break the cycle of actors that await each other.';
         if (message && this.#fail(id, new DeadlockError(message))) return true;

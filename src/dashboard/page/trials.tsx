@@ -50,7 +50,11 @@ export function useTrialPage(table: ExperimentTable) {
   const shownOrder =
     order ?? (table.mode && { key: `metrics ${table.metric}`, isDescending: table.mode === 'max' });
   return {
-    ...{ columns, page, setPage, order: shownOrder, count: all.length },
+    columns,
+    page,
+    setPage,
+    order: shownOrder,
+    count: all.length,
     rows: all.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS),
     sortBy(key: string): void {
       setOrder({ key, isDescending: shownOrder?.key === key && !shownOrder.isDescending });
