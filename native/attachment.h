@@ -6,6 +6,8 @@
 #include <uv.h>
 
 #include <memory>
+#include <optional>
+#include <ranges>
 #include <tuple>
 
 #include "census.h"
@@ -92,34 +94,42 @@ std::vector<T> listFromJs(Napi::Value value) {
   return items;
 }
 
+/** A plain object of numbers and booleans. V8 makes it only after the method, so no collection runs under a lock. */
+struct Record {
+  template <typename T>
+  Record& set(const char* key, T value) {
+    fields.push_back({key, double(value), std::is_same_v<T, bool>});
+    return *this;
+  }
+
+  struct Field {
+    const char* key;
+    double value;
+    bool isBoolean;
+  };
+  std::vector<Field> fields;
+};
+
 template <typename T>
 Napi::Value toJs(Napi::Env env, const T& value) {
   if constexpr (std::is_same_v<T, bool> || std::is_base_of_v<Napi::Value, T> || std::is_same_v<T, std::string>) {
     return Napi::Value::From(env, value);
-  } else if constexpr (std::is_same_v<T, std::vector<Id>>) {
+  } else if constexpr (std::is_same_v<T, std::optional<Record>>) {
+    return value ? toJs(env, *value) : env.Undefined();
+  } else if constexpr (std::is_same_v<T, Record>) {
+    auto object = Napi::Object::New(env);
+    for (const auto& field : value.fields) {
+      object.Set(field.key, field.isBoolean ? toJs(env, field.value != 0) : toJs(env, field.value));
+    }
+    return object;
+  } else if constexpr (std::ranges::range<T>) {
     auto array = Napi::Array::New(env, value.size());
-    for (uint32_t index = 0; index < value.size(); index++) array[index] = double(value[index]);
+    for (uint32_t index = 0; index < value.size(); index++) array[index] = toJs(env, value[index]);
     return array;
-  } else if constexpr (std::is_enum_v<T>) {
-    return Napi::Number::New(env, double(std::underlying_type_t<T>(value)));
   } else {
     return Napi::Number::New(env, double(value));
   }
 }
-
-/** Builds a plain object. */
-class Record {
- public:
-  explicit Record(Napi::Env env) : object(Napi::Object::New(env)) {}
-
-  template <typename T>
-  Record& set(const char* key, const T& value) {
-    object.Set(key, toJs(object.Env(), value));
-    return *this;
-  }
-
-  Napi::Object object;
-};
 
 class Methods {
  public:

@@ -128,16 +128,15 @@ void defineQueueing(Methods& methods) {
   methods.define("retry", [](Attachment&, Client& client, Id id, Id queue) {
     client.queues.retry(client.table.at(id), client.table.at(queue).queue);
   });
-  methods.define("backlog", [](Attachment& self, Client& client, Id queue, bool rearm) {
+  methods.define("backlog", [](Attachment&, Client& client, Id queue, bool rearm) {
     const Backlog backlog = client.queues.backlog(queueAt(client, queue), rearm);
-    return Record(self.env)
+    return Record()
         .set("waiting", backlog.waiting)
         .set("blocked", backlog.blocked)
         .set("idleWorkers", backlog.idleWorkers)
         .set("running", backlog.running)
         .set("listener", peek(queueAt(client, queue).listener))
-        .set("hasConsumers", backlog.hasConsumers)
-        .object;
+        .set("hasConsumers", backlog.hasConsumers);
   });
   methods.define("load", [](Attachment&, Client& client, Id id) {
     Queue& queue = queueAt(client, id);

@@ -6,13 +6,13 @@
 namespace mobula {
 namespace {
 
-Napi::Value describeEntry(Attachment& self, Client& client, Id id) {
+std::optional<Record> describeEntry(Client& client, Id id) {
   auto txn = client.member.lockStore();
   Entry* entry = client.table.find(id);
-  if (!entry) return self.env.Undefined();
+  if (!entry) return std::nullopt;
   const State state = stateOf(*entry);
   const Index queue = peek(entry->queue);
-  return Record(self.env)
+  return Record()
       .set("id", id)
       .set("phase", state.phase)
       .set("role", entry->role)
@@ -30,12 +30,11 @@ Napi::Value describeEntry(Attachment& self, Client& client, Id id) {
       .set("runner", peek(entry->runner))
       .set("attempt", peek(entry->attempt))
       .set("maxRetries", entry->maxRetries)
-      .set("timeoutMs", entry->timeoutMs)
-      .object;
+      .set("timeoutMs", entry->timeoutMs);
 }
 
-Napi::Object describeProcess(Attachment& self, Process& process) {
-  return Record(self.env)
+Record describeProcess(Process& process) {
+  return Record()
       .set("pid", peek(process.pid))
       .set("running", peek(process.running))
       .set("call", peek(process.call))
@@ -45,21 +44,14 @@ Napi::Object describeProcess(Attachment& self, Process& process) {
       .set("observedBytes", peek(process.observedBytes))
       .set("quotaBytes", peek(process.quotaBytes))
       .set("quotaUsedBytes", peek(process.quotaUsedBytes))
-      .set("finishedCalls", peek(process.spanCount))
-      .object;
+      .set("finishedCalls", peek(process.spanCount));
 }
 
-/** An array of one object for each item. */
 template <typename Items, typename Describe>
-Napi::Array describeAll(Napi::Env env, const Items& items, Describe describe) {
-  auto array = Napi::Array::New(env);
-  uint32_t index = 0;
-  for (const auto& item : items) {
-    Record record(env);
-    describe(record, item);
-    array[index++] = record.object;
-  }
-  return array;
+std::vector<Record> describeAll(const Items& items, Describe describe) {
+  std::vector<Record> records;
+  for (const auto& item : items) describe(records.emplace_back(), item);
+  return records;
 }
 
 void defineManagement(Methods& methods) {
@@ -91,37 +83,33 @@ void defineManagement(Methods& methods) {
 }
 
 void defineSurveys(Methods& methods) {
-  methods.define("usage", [](Attachment& self, Client& client) {
+  methods.define("usage", [](Attachment&, Client& client) {
     Header& header = client.segment.header;
     auto txn = client.member.lockStore();
-    return Record(self.env)
+    return Record()
         .set("capacityBytes", header.capacityBytes)
         .set("usedBytes", header.usedBytes)
         .set("reservedBytes", header.reservedBytes)
         .set("warmBytes", header.warmBytes)
-        .set("clock", header.clock)
-        .object;
+        .set("clock", header.clock);
   });
   methods.define("countObjects", [](Attachment&, Client& client) { return client.census.countObjects(); });
   methods.define("survey", [](Attachment&, Client& client, Survey which, Id parent, uint64_t limit) {
     return client.census.survey(which, parent, limit);
   });
-  methods.define("describe", [](Attachment& self, Client& client, Id id) { return describeEntry(self, client, id); });
-  methods.define("holdsOn", [](Attachment& self, Client& client, Napi::Value ids) {
-    return describeAll(self.env, client.census.holdsOn(listFromJs<Id>(ids)),
-                       [](Record& record, const HoldRecord& hold) {
-                         record.set("target", hold.target)
-                             .set("kind", std::max(hold.kind, HoldKind::Handle))
-                             .set("holder", hold.holder);
-                       });
+  methods.define("describe", [](Attachment&, Client& client, Id id) { return describeEntry(client, id); });
+  methods.define("holdsOn", [](Attachment&, Client& client, Napi::Value ids) {
+    return describeAll(client.census.holdsOn(listFromJs<Id>(ids)), [](Record& record, const HoldRecord& hold) {
+      record.set("target", hold.target).set("kind", std::max(hold.kind, HoldKind::Handle)).set("holder", hold.holder);
+    });
   });
-  methods.define("holdTotals", [](Attachment& self, Client& client) {
-    return describeAll(self.env, client.census.holdTotals(), [](Record& record, const HoldTotal& total) {
+  methods.define("holdTotals", [](Attachment&, Client& client) {
+    return describeAll(client.census.holdTotals(), [](Record& record, const HoldTotal& total) {
       record.set("pid", total.pid).set("kind", total.kind).set("count", total.count).set("bytes", total.bytes);
     });
   });
-  methods.define("objectTotals", [](Attachment& self, Client& client) {
-    return describeAll(self.env, client.census.objectTotals(), [](Record& record, const auto& item) {
+  methods.define("objectTotals", [](Attachment&, Client& client) {
+    return describeAll(client.census.objectTotals(), [](Record& record, const auto& item) {
       const auto& [group, total] = item;
       record.set("role", group.role)
           .set("name", group.name)
@@ -135,8 +123,8 @@ void defineSurveys(Methods& methods) {
           .set("bytes", total.bytes);
     });
   });
-  methods.define("callTotals", [](Attachment& self, Client& client) {
-    return describeAll(self.env, client.census.callTotals(), [](Record& record, const auto& item) {
+  methods.define("callTotals", [](Attachment&, Client& client) {
+    return describeAll(client.census.callTotals(), [](Record& record, const auto& item) {
       record.set("example", item.second.example).set("count", item.second.count);
     });
   });
@@ -145,13 +133,12 @@ void defineSurveys(Methods& methods) {
     for (Slot slot = kNodeSlot; slot < pids.size(); slot++) pids[slot] = Id(peek(client.segment.process(slot).pid));
     return pids;
   });
-  methods.define("process", [](Attachment& self, Client& client, Slot slot) {
-    return describeProcess(self, client.segment.process(slot));
-  });
-  methods.define("history", [](Attachment& self, Client& client, Slot slot) {
+  methods.define("process",
+                 [](Attachment&, Client& client, Slot slot) { return describeProcess(client.segment.process(slot)); });
+  methods.define("history", [](Attachment&, Client& client, Slot slot) {
     Process& process = client.segment.process(slot);
     const std::span spans(process.history, std::min<uint64_t>(peek(process.spanCount), kHistorySpans));
-    return describeAll(self.env, spans, [](Record& record, const Span& span) {
+    return describeAll(spans, [](Record& record, const Span& span) {
       record.set("name", span.name).set("startNs", span.startNs).set("durationUs", span.durationUs);
     });
   });
