@@ -21,7 +21,9 @@ export class EntryMap<Item extends { readonly id: Id }> {
   /** Replaces any item with the same index. */
   add(item: Item): void {
     const index = indexOf(item.id);
-    const page = (this.#pages[index >>> PAGE_BITS] ??= new Array<Item | undefined>(PAGE_SLOTS).fill(undefined));
+    const page = (this.#pages[index >>> PAGE_BITS] ??= new Array<Item | undefined>(PAGE_SLOTS).fill(
+      undefined,
+    ));
     if (!page[index % PAGE_SLOTS]) this.size++;
     page[index % PAGE_SLOTS] = item;
   }

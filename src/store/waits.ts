@@ -104,7 +104,8 @@ export class Waits {
 
   /** The entries that someone still waits for. */
   awaited(): Id[] {
-    return this.#watchers.items()
+    return this.#watchers
+      .items()
       .filter((watcher) => !(watcher instanceof Audience) || watcher.listeners.length > 0)
       .map(({ id }) => id);
   }

@@ -100,7 +100,11 @@ export class ViewCache {
     const faults = addon().pageFaultCount();
     const cached = this.#views.get(key);
     const kept = cached && cached.lentTo !== this.#callNumber && cached.buffer.deref();
-    if (kept && kept.byteLength === sizeBytes && (cached.cleanAtFaults === faults || addon().isUnwritten(kept))) {
+    if (
+      kept &&
+      kept.byteLength === sizeBytes &&
+      (cached.cleanAtFaults === faults || addon().isUnwritten(kept))
+    ) {
       cached.cleanAtFaults = faults;
       cached.lentTo = this.#callNumber;
       return kept;
