@@ -12,7 +12,7 @@ const FORMAT_VERSION = 1;
 const PROBE_BYTES = 64 * KB;
 const MDB_INVALID = -30793;
 
-export type Key =
+type Key =
   | ['experiment']
   | ['trial', index: number]
   | ['configs', index: number]
