@@ -8,8 +8,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { median } from 'd3-array';
 import { actorPool, get, kill, placementGroup, put, wait } from 'mobula';
 import { sampleProcessTree } from '../support/process-tree.js';
+import { times } from '../support/times.js';
 import { families } from '../support/values.js';
 import * as remote from './definitions.js';
 import * as functions from './functions.js';
@@ -17,13 +19,7 @@ import * as functions from './functions.js';
 const MB = 1e6;
 const SMALL = { id: 1, name: 'small', values: [1, 2, 3] };
 
-const times = (length, make) => {
-  const items = [];
-  for (let index = 0; index < length; index++) items.push(make(index));
-  return items;
-};
 const all = (length, start) => Promise.all(times(length, start));
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function getAndRelease(refs, options) {
   const values = await get(refs, options);

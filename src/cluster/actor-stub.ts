@@ -1,6 +1,6 @@
 // An actor as every node that holds it sees it: a queue whose calls go straight to the node that hosts the actor.
 import type { Tenant } from '../node/node.js';
-import { Outcomes } from '../node/outcomes.js';
+import { Waiters } from '../node/waiters.js';
 import { actorLabel, diedOf } from '../node/refusals.js';
 import type { ActorSpec } from '../protocol/specs.js';
 import { Outcome, type Id } from '../store/native.js';
@@ -27,7 +27,7 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
   /** Set on the node that made it. */
   keeper: ActorHome | undefined;
   isDeathSeen = false;
-  readonly #changes = new Outcomes();
+  readonly #changes = new Waiters();
 
   constructor(cluster: Cluster, id: Id, spec: ActorSpec, home: string, seat?: ActorSeat) {
     super(cluster, id, spec);

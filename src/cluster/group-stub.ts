@@ -2,7 +2,7 @@
 // reserve its part, and finds new nodes for the bundles of one that dies.
 import { TaskCancelledError } from '../common/errors.js';
 import type { Tenant } from '../node/node.js';
-import { Outcomes } from '../node/outcomes.js';
+import { Waiters } from '../node/waiters.js';
 import { uniqueKey, type GroupSpec } from '../protocol/specs.js';
 import { placeGroup } from '../scheduler/cluster-groups.js';
 import { formatAmounts, toAmounts, type Amounts } from '../scheduler/resources.js';
@@ -29,7 +29,7 @@ export class GroupStub implements Tenant, Stub {
   /** At home: it looks for nodes. */
   isPlacing = false;
   readonly #cluster: Cluster;
-  readonly #changes = new Outcomes();
+  readonly #changes = new Waiters();
   /** At home: the node of each part that is reserved or applied for. */
   readonly #parts = new Map<string, string>();
 

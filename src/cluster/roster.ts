@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { clearTimeout, nowMs, setTimeout } from '../common/timers.js';
 import { localNodeRecord } from '../node/listings.js';
-import { Outcomes } from '../node/outcomes.js';
+import { Waiters } from '../node/waiters.js';
 import { RESERVABLE_STORE_SHARE } from '../node/planner.js';
 import type { NodeRecord, ResourceTotals } from '../protocol/records.js';
 import type { Resources } from '../protocol/specs.js';
@@ -20,7 +20,7 @@ export class Roster {
   readonly view = new ClusterView();
   readonly records = new Map<string, NodeRecord>();
   readonly #cluster: Cluster;
-  readonly #changes = new Outcomes();
+  readonly #changes = new Waiters();
   readonly #calleesSent = new Map<string, Set<number>>();
   readonly #dead: string[] = [];
   #announced: ResourceTotals | undefined;

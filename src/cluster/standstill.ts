@@ -1,12 +1,12 @@
 // Warns a driver whose work waits while nothing in the cluster can move. That is no error, as it is on one machine: a
 // node may yet join, or another driver end its actors.
 import { sleep, within } from '../common/timers.js';
+import { probe, PROBE_DEADLINE_MS, workersAtWork } from '../node/activity.js';
 import { Actor } from '../node/actor.js';
 import { Group } from '../node/group.js';
 import { waitingFor } from '../node/labels.js';
 import type { Node } from '../node/node.js';
 import { Work } from '../node/work.js';
-import type { Worker } from '../node/workers.js';
 import { calleeOf } from '../protocol/specs.js';
 import { Survey } from '../store/native.js';
 import type { Cluster } from './cluster.js';
@@ -22,7 +22,6 @@ export interface Stillness {
 const SURVEY_EVERY_MS = 1000;
 const WARN_AFTER_SURVEYS = 3;
 const COLLECT_EVERY_SURVEYS = 16;
-const PROBE_DEADLINE_MS = 250;
 const NAMED_CALLS = 1000;
 const SHOWN_WAITS = 5;
 
@@ -46,17 +45,13 @@ export async function watchForStandstill(cluster: Cluster): Promise<never> {
 
 /** Undefined if something there may still move by itself. */
 export async function stillnessOf(node: Node): Promise<Stillness | undefined> {
-  const { native, peers, room, workers } = node;
+  const { native, room, workers } = node;
   const all = [...workers.all.values()];
   if (room.waiting.length > 0 || all.some(({ isReady, ending }) => !isReady || ending)) return undefined;
-  const isAtWork = ({ slot, work }: Worker): boolean =>
-    (work instanceof Actor && work.state === 'starting') || native.process(slot!).running > 0;
-  const atWork = all.filter(isAtWork).map(({ slot }) => slot!);
+  const atWork = workersAtWork(node).map(({ slot }) => slot!);
   if (!atWork.every((slot) => native.isLending(slot))) return undefined;
   const finishedCalls = all.map(({ slot }) => native.process(slot!).finishedCalls);
-  const stalls = await Promise.all(
-    atWork.map((slot) => within(PROBE_DEADLINE_MS, peers.of(slot).askOnce('probe').answer)),
-  );
+  const stalls = await Promise.all(atWork.map((slot) => probe(node, slot)));
   if (stalls.includes(undefined)) return undefined;
   return { progress: `${finishedCalls}/${stalls.map((stall) => stall!.progress)}`, waits: waitsOn(node) };
 }

@@ -7,7 +7,7 @@ import { hasRetries, Outcome, Phase, Verdict, type Id } from '../store/native.js
 import type { ObjectRef } from '../store/ref.js';
 import { crashError, overrunError, timeoutError, type Death } from './deaths.js';
 import type { Node } from './node.js';
-import { Outcomes } from './outcomes.js';
+import { Waiters } from './waiters.js';
 import { actorLabel, diedOf, killedError, nameTakenError } from './refusals.js';
 import { Work } from './work.js';
 import type { Worker } from './workers.js';
@@ -30,7 +30,7 @@ export class Actor extends Work<ActorSpec> {
   #isQuiet = false;
   #isDeathSeen = false;
   #drainTimer: NodeJS.Timeout | undefined;
-  readonly #readiness = new Outcomes();
+  readonly #readiness = new Waiters();
 
   /** An actor gives up its name with its last handle, though it may still have calls to finish. */
   static named({ namedActors }: Node, name: string): Actor | undefined {

@@ -4,7 +4,7 @@ import type { GroupSpec } from '../protocol/specs.js';
 import type { Subject } from '../scheduler/types.js';
 import type { Id } from '../store/native.js';
 import type { Node, Tenant } from './node.js';
-import { Outcomes } from './outcomes.js';
+import { Waiters } from './waiters.js';
 import { TaskQueue } from './task-queue.js';
 import type { Work } from './work.js';
 
@@ -14,7 +14,7 @@ export class Group implements Tenant {
   readonly subject: Subject;
   readonly members = new Set<Work>();
   readonly #node: Node;
-  readonly #readiness = new Outcomes();
+  readonly #readiness = new Waiters();
   #isReady = false;
   #failure: Error | undefined;
 

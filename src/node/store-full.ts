@@ -65,8 +65,10 @@ function describeHolders(node: Node): string[] {
   return ['Largest holders:', ...holders, 'Largest objects:', ...objects];
 }
 
-function remedyFor({ spill }: Node, sizeBytes: number, { isQuota, limitBytes }: Shortage): string {
-  const raise = isQuota ? 'raise the objectStoreMemory request' : 'raise objectStoreMemory in init()';
+function remedyFor({ driver, spill }: Node, sizeBytes: number, { isQuota, limitBytes }: Shortage): string {
+  const setting =
+    driver === undefined ? 'the --object-store-memory of that `mobula node`' : 'objectStoreMemory in init()';
+  const raise = `raise ${isQuota ? 'the objectStoreMemory request' : setting}`;
   if (sizeBytes > limitBytes) return `Split the value, or ${raise}.`;
   const orSpill = isQuota || spill ? '' : ', or turn on spill';
   return `Release refs that are done with; get(ref, { copy: true }) for arrays that are kept; or ${raise}${orSpill}.`;

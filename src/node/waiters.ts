@@ -1,5 +1,5 @@
 // Those who wait for the same event, which may come more than once.
-export class Outcomes {
+export class Waiters {
   #waiters: { resolve(): void; reject(error: Error): void }[] = [];
 
   next(): Promise<void> {
