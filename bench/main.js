@@ -36,10 +36,16 @@ function measureRay() {
 
 function measureOwn(name, setting) {
   const command = [process.execPath, pathOf('core/run-case.js'), name, values.scale, values['round-ms']];
-  const [firstCore] = /(?<=Cpus_allowed_list:\s*)\d+/.exec(readFileSync('/proc/self/status', 'utf8'));
-  if (setting === 'one core') command.unshift('taskset', '--cpu-list', firstCore);
-  const busy = Array.from({ length: setting === 'busy' ? 2 : 0 }, () =>
-    spawn(process.execPath, ['-e', 'for (;;);']),
+  const firstCore = Number(/(?<=Cpus_allowed_list:\s*)\d+/.exec(readFileSync('/proc/self/status', 'utf8')));
+  if (setting)
+    command.unshift(
+      'taskset',
+      '--cpu-list',
+      setting === 'busy' ? `${firstCore},${firstCore + 1}` : firstCore,
+    );
+  // One on each core: left alone, both may settle on one, and the case would measure that luck.
+  const busy = (setting === 'busy' ? [firstCore, firstCore + 1] : []).map((core) =>
+    spawn('taskset', ['--cpu-list', core, process.execPath, '-e', 'for (;;);']),
   );
   try {
     return JSON.parse(output(command[0], command.slice(1), 'inherit'));
