@@ -21,24 +21,27 @@ export interface Stillness {
 
 const SURVEY_EVERY_MS = 1000;
 const WARN_AFTER_SURVEYS = 3;
+/** For a driver that a timer or a socket may yet wake. A server always has one, and should be warned all the same. */
+const WARN_WAKEABLE_AFTER_SURVEYS = 30;
 const COLLECT_EVERY_SURVEYS = 16;
 const NAMED_CALLS = 1000;
 const SHOWN_WAITS = 5;
 
 /** On a driver's node, for as long as that lives. */
 export async function watchForStandstill(cluster: Cluster): Promise<never> {
-  let [before, warnedOf, repeats] = ['', '', 0];
+  let [before, warnedAt, repeats] = ['', '', 0];
   for (;;) {
     await sleep(SURVEY_EVERY_MS);
-    const { progress, waits } = await survey(cluster);
+    const stall = await probe(cluster.node, cluster.node.driver!).catch(() => undefined);
+    const { progress, waits } = await survey(cluster, Boolean(stall?.awaited.length));
     repeats = waits.length > 0 && progress === before ? repeats + 1 : 0;
     before = progress;
     // What is wanted may be held by an actor or a group whose last handle is garbage, on any node.
     if (repeats % COLLECT_EVERY_SURVEYS === 1)
       for (const node of cluster.roster.living()) cluster.rpc.tell(node, 'collect');
-    const subjects = [...new Set(waits.map(({ what }) => what))].sort().join();
-    if (repeats < WARN_AFTER_SURVEYS || subjects === warnedOf) continue;
-    warnedOf = subjects;
+    if (repeats < (stall ? WARN_AFTER_SURVEYS : WARN_WAKEABLE_AFTER_SURVEYS) || progress === warnedAt)
+      continue;
+    warnedAt = progress;
     console.error(warningOf(waits));
   }
 }
@@ -61,8 +64,12 @@ export async function collectOn({ garbage }: Node): Promise<void> {
 }
 
 /** It has no waits unless all nodes are still, and this one's processes have work that is not done. */
-async function survey({ groups, hasOpenWork, roster, rpc }: Cluster): Promise<Stillness> {
-  const isConcerned = hasOpenWork || [...groups.values()].some(({ isPlacing }) => isPlacing);
+async function survey(
+  { groups, hasOpenWork, roster, rpc }: Cluster,
+  isDriverWaiting: boolean,
+): Promise<Stillness> {
+  const isConcerned =
+    isDriverWaiting || hasOpenWork || [...groups.values()].some(({ isPlacing }) => isPlacing);
   const asked = (isConcerned ? roster.living() : []).map((node) =>
     within(SURVEY_EVERY_MS, rpc.ask(node, 'stillness')).catch(() => undefined),
   );

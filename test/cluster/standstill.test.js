@@ -13,7 +13,7 @@ describe('a cluster at a standstill', () => {
   // Each takes seconds to be noticed, so all wait at once, each on a cluster of its own.
   before(() =>
     Promise.all(
-      ['actor', 'parent', 'cycle', 'garbage'].map(async (program) => {
+      ['actor', 'parent', 'cycle', 'starting', 'paused', 'garbage'].map(async (program) => {
         const run = (runs[program] = { cluster: await Cluster.start(), stderr: '' });
         run.node = await run.cluster.addNode(NODE);
         run.driver = startDriver(run.cluster, 'stuck-driver.js', program, 'pipe');
@@ -48,6 +48,15 @@ describe('a cluster at a standstill', () => {
 
   it('names an actor that awaits itself', async () => {
     assert.match(await warningOf(runs.cycle), /add waits .* the earlier calls of the actor Counter/);
+  });
+
+  it('names an actor that holds what its own start needs', async () => {
+    assert.match(await warningOf(runs.starting), /a call of where waits .*licence.* held by actor Starter/);
+  });
+
+  it('says nothing while the driver only waits for a timer', async () => {
+    assert.deepEqual(await runs.paused.exited, [0, null]);
+    assert.equal(runs.paused.stderr, '');
   });
 
   it('frees an actor whose last handle is garbage on another node', async () => {

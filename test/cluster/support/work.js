@@ -34,6 +34,17 @@ async function passGate(gate) {
 
 export const gated = task((gate) => passGate(gate));
 
+export const Starter = actor(
+  class Starter {
+    constructor(options) {
+      this.options = options;
+    }
+    async setup() {
+      await where.options(this.options).run();
+    }
+  },
+);
+
 export const Counter = actor(
   class Counter {
     constructor(total = 0) {
