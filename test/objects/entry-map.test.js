@@ -1,8 +1,8 @@
 // The table in which a process finds those who wait for an entry.
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { EntryMap } from '../../.build/src/store/entry-map.js';
-import { indexOf } from '../../.build/src/store/native.js';
+import { EntryMap } from '#src/store/entry-map.js';
+import { indexOf } from '#src/store/native.js';
 
 const INDEXES = 2 ** 26;
 const ids = fc
@@ -18,6 +18,7 @@ describe('EntryMap', () => {
         assert.deepEqual(map.get(id), expected);
         if (adds) {
           map.add({ id });
+          model.delete(indexOf(id));
           model.set(indexOf(id), { id });
         } else {
           assert.deepEqual(map.take(id), expected);
@@ -25,7 +26,7 @@ describe('EntryMap', () => {
         }
         assert.equal(map.size, model.size);
       }
-      assert.deepEqual(new Set(map.items()), new Set(model.values()));
+      assert.deepEqual(map.items(), [...model.values()]);
     });
     fc.assert(property, { seed: 1, numRuns: 50 });
   });
