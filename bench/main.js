@@ -4,6 +4,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { range } from 'd3-array';
 import { cases } from './core/cases.js';
 import { isolatedPeer, python } from './support/ray.js';
 
@@ -15,6 +16,14 @@ const chosen = Object.entries(cases).filter(
   ([name]) => words.length === 0 || words.some((word) => name.includes(word)),
 );
 if (chosen.length === 0) throw new Error(`The cases are:\n${Object.keys(cases).join('\n')}`);
+
+const allowedCores = /(?<=Cpus_allowed_list:\s*)\S+/.exec(readFileSync('/proc/self/status', 'utf8'))[0];
+const cores = allowedCores
+  .split(',')
+  .map((span) => span.split('-').map(Number))
+  .flatMap(([first, last = first]) => range(first, last + 1))
+  .slice(0, 2);
+if (cores.length < 2) throw new Error('The benchmark needs two cores.');
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const output = (command, args, stderr) =>
@@ -36,15 +45,9 @@ function measureRay() {
 
 function measureOwn(name, setting) {
   const command = [process.execPath, pathOf('core/run-case.js'), name, values.scale, values['round-ms']];
-  const firstCore = Number(/(?<=Cpus_allowed_list:\s*)\d+/.exec(readFileSync('/proc/self/status', 'utf8')));
-  if (setting)
-    command.unshift(
-      'taskset',
-      '--cpu-list',
-      setting === 'busy' ? `${firstCore},${firstCore + 1}` : firstCore,
-    );
+  if (setting) command.unshift('taskset', '--cpu-list', setting === 'busy' ? cores.join() : cores[0]);
   // One on each core: left alone, both may settle on one, and the case would measure that luck.
-  const busy = (setting === 'busy' ? [firstCore, firstCore + 1] : []).map((core) =>
+  const busy = (setting === 'busy' ? cores : []).map((core) =>
     spawn('taskset', ['--cpu-list', core, process.execPath, '-e', 'for (;;);']),
   );
   try {

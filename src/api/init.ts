@@ -1,6 +1,7 @@
 // Starts and ends a driver's runtime: the segment, and the node process that lives as long as the driver does.
 import type { ChildProcess } from 'node:child_process';
 import { RuntimeStateError } from '../common/errors.js';
+import { statOf } from '../common/processes.js';
 import { nowMs, sleepBlocking, within } from '../common/timers.js';
 import { endLoad, isWorker, workerLaunch } from '../definitions/index.js';
 import { Client } from '../protocol/client.js';
@@ -108,8 +109,7 @@ function spawnNode(store: Store, usesNetwork: boolean): () => Promise<void> {
 
 /** For a driver that exits without `shutdown`, so that no process and no output comes after it. */
 function endAndWait(node: ChildProcess): void {
-  const { readFileSync } = process.getBuiltinModule('node:fs');
-  const hasExited = (): boolean => /\) Z [^)]*$/.test(readFileSync(`/proc/${node.pid}/stat`, 'latin1'));
+  const hasExited = (): boolean => statOf(node.pid!).state === 'Z';
   if (!node.kill('SIGTERM')) return;
   for (const endMs = nowMs() + SHUTDOWN_MS; !hasExited() && nowMs() < endMs;) sleepBlocking(1);
   addon().endOrphan(node.pid!);

@@ -42,6 +42,10 @@ export class ActorStub extends Forwarder<ActorSpec> implements Stub {
     return this.state.seat;
   }
 
+  reportUnseenDeath(): void {
+    this.keeper?.reportUnseenDeath();
+  }
+
   get label(): string {
     return actorLabel(this.spec);
   }

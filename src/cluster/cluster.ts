@@ -181,7 +181,6 @@ export class Cluster implements ClusterSeam {
   }
 
   leave(): Promise<void> {
-    for (const { keeper } of this.actors.values()) keeper?.reportUnseenDeath();
     return this.mesh.leave();
   }
 

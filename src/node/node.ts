@@ -39,6 +39,8 @@ export interface Tenant {
   attend(): void;
   /** About once a second. */
   tick?(): void;
+  /** Prints why it died, if nobody has seen that. */
+  reportUnseenDeath?(): void;
   /** Set if its calls wait to be passed on to some node of a cluster. */
   readonly passesOn?: { spec: TaskSpec | ActorSpec; obstacle: string };
 }

@@ -3,7 +3,6 @@ import { inspect } from 'node:util';
 import { calleeOf } from '../protocol/specs.js';
 import { ABSENT } from '../store/reader.js';
 import { Role, Survey, type EntryInfo } from '../store/native.js';
-import { Actor } from './actor.js';
 import type { Node } from './node.js';
 
 /** A flood of equal failures is told once, and of different ones only so far. */
@@ -43,7 +42,7 @@ export class UnseenFailures {
       const info = native.describe(id);
       if (info?.isUnseen) this.report(info);
     }
-    for (const tenant of tenants.values()) if (tenant instanceof Actor) tenant.reportUnseenDeath();
+    for (const tenant of tenants.values()) tenant.reportUnseenDeath?.();
     if (this.#untold > 0)
       console.error(`mobula: ${this.#untold} more failed, and nothing read their results.`);
   }

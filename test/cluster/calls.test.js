@@ -183,11 +183,14 @@ describe('a cluster of two nodes', () => {
     it('tells the driver of an actor that its host refused, unless the driver has seen that', async () => {
       // What the nodes say is echoed here.
       const echoed = mock.method(console, 'error');
-      const driver = startDriver(rig.cluster, 'refused-driver.js', '', 'pipe');
-      const reports = (await text(driver.stderr)).match(/actor Counter \S+(?= .* nothing read)/g);
-      assert.deepEqual(reports, ['actor Counter "unseen"']);
-      await mobula.collectGarbage();
-      echoed.mock.restore();
+      try {
+        const driver = startDriver(rig.cluster, 'refused-driver.js', '', 'pipe');
+        const reports = (await text(driver.stderr)).match(/actor Counter \S+(?= .* nothing read)/g);
+        assert.deepEqual(reports, ['actor Counter "unseen"']);
+        await mobula.collectGarbage();
+      } finally {
+        echoed.mock.restore();
+      }
       assert.equal(echoed.mock.callCount(), 0);
     });
 

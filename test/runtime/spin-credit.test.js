@@ -1,6 +1,6 @@
 // When a waiting process spins, and when it sleeps at once.
 import assert from 'node:assert/strict';
-import { SpinCredit } from '../../.build/src/store/spin-credit.js';
+import { SpinCredit } from '#src/store/spin-credit.js';
 
 /** How many of the waits spin, if each spin loses so much. */
 function spinsIn(credit, waits, lostUs) {
