@@ -8,6 +8,8 @@ namespace {
 
 constexpr uint64_t kMegabyte = 1 << 20;
 constexpr uint64_t kPollIntervalNs = 1'000'000;
+/** Growth that pauses for less than this may only be waiting for a core. */
+constexpr uint64_t kAlertNs = 200'000'000;
 /** No call can take much memory in less time than this. */
 constexpr uint64_t kLeftOverCheckIntervalNs = 500'000;
 /** Less growth than this is not worth an interrupt. */
@@ -132,9 +134,10 @@ void Watchdog::startWatchingMemory() {
 
 /** Memory cannot grow without processor time, so an idle worker costs nothing, and yet no timer or thread is missed. */
 void Watchdog::watchMemory() {
-  for (;;) {
+  for (uint64_t alertUntilNs = 0;;) {
+    if (inspectMemory()) alertUntilNs = os::nowNs() + kAlertNs;
     // The kernel looks at that clock only at its ticks, which are too far apart while memory grows.
-    if (inspectMemory()) std::this_thread::sleep_for(std::chrono::nanoseconds(kPollIntervalNs));
+    if (os::nowNs() < alertUntilNs) std::this_thread::sleep_for(std::chrono::nanoseconds(kPollIntervalNs));
     else os::awaitProcessorTime(kPollIntervalNs);
   }
 }
