@@ -7,8 +7,8 @@ const [name, scale, roundMs] = [process.argv[2], Number(process.argv[3]), Number
 const { make, measure, init: options, isLong } = cases[name];
 const ROUNDS = isLong ? 1 : 3;
 const CPUS = 2;
-/** Until then, V8 is still compiling in each process. */
-const WARM_UP_MS = 1000;
+/** V8 compiles for over a second in each process, and again after the first pause. */
+const WARM_UPS_MS = isLong ? [0] : [1000, 500];
 
 /** Piscina's figure is the best of these. */
 const PISCINA_SETTINGS = [
@@ -46,7 +46,8 @@ async function compare({ work = 1, mobula, piscina, hardware }) {
     ...(hardware ? [['hardware', hardware]] : []),
   ];
   const samples = contenders.map(() => []);
-  for (const [, operation] of contenders) await rate(operation, WARM_UP_MS);
+  for (const durationMs of WARM_UPS_MS)
+    for (const [, operation] of contenders) await rate(operation, durationMs);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [position, [, operation]] of contenders.entries())
       samples[position].push(await rate(operation, roundMs));
