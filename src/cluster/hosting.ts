@@ -3,7 +3,7 @@ import { ActorDiedError, TaskCancelledError } from '../common/errors.js';
 import type { Actor } from '../node/actor.js';
 import type { Group } from '../node/group.js';
 import { groupPlacementOf, type GroupSpec } from '../protocol/specs.js';
-import { HandleKind, HOLDING, type Holding } from '../store/handles.js';
+import { HandleKind, HOLDING, type Handle, type Holding } from '../store/handles.js';
 import type { Cluster } from './cluster.js';
 import { parseSpec, type ActorSeat } from './messages.js';
 import type { Questions } from './questions.js';
@@ -15,8 +15,8 @@ interface Hosted<Tenant> {
 }
 
 interface HostedActor extends Hosted<Actor> {
-  /** A detached actor's handle. */
-  handle: Holding | undefined;
+  /** A detached actor's handle itself: its holding alone would be released when the handle is collected. */
+  handle: Handle | undefined;
   /** It has had a worker here. */
   hasStarted: boolean;
   isWithdrawn: boolean;
@@ -45,7 +45,7 @@ export class Hosting {
       home,
       holding,
       tenant,
-      handle: handle?.[HOLDING],
+      handle,
       hasStarted: false,
       isWithdrawn: false,
     };
@@ -150,7 +150,7 @@ export class Hosting {
     // Nobody can have asked here about an actor that never started, so its home reports that death.
     if (!hosted.hasStarted) hosted.tenant.ready().catch(() => {});
     answer(false);
-    hosted.handle?.release();
+    hosted.handle?.[HOLDING].release();
     if (this.#cluster.isDead(hosted.home)) this.unhost(spec.hosted!);
   }
 

@@ -2,7 +2,18 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { get, getActor, kill, listWorkers, nodes, placementGroup, put, ready, wait } from 'mobula';
+import {
+  collectGarbage,
+  get,
+  getActor,
+  kill,
+  listWorkers,
+  nodes,
+  placementGroup,
+  put,
+  ready,
+  wait,
+} from 'mobula';
 import { newGate, noted, notes, open } from '../support/gate.js';
 import { useFolder } from '../support/run-node.js';
 import { until } from '../support/until.js';
@@ -154,6 +165,7 @@ describe('a cluster that changes', () => {
     assert.equal(await echo.run(1), 1);
     assert.equal(notes(gate).length, 1);
     await until(async () => (await listWorkers()).filter(({ label }) => /mortal/.test(label)).length === 0);
+    await collectGarbage();
     await assert.rejects(getActor('mortal'), /no living actor/);
     const kept = await getActor('kept');
     assert.equal(await kept.add.run(2), 42);
