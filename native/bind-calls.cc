@@ -140,6 +140,7 @@ void defineQueueing(Methods& methods) {
   });
   methods.define("load", [](Attachment&, Client& client, Id id) {
     Queue& queue = queueAt(client, id);
+    const auto txn = client.member.lock(queue);
     const Backlog backlog = client.queues.backlog(queue, false);
     return peek(queue.dead) ? -1.0 : backlog.waiting + backlog.blocked + backlog.running + peek(queue.forwarded);
   });

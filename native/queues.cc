@@ -97,6 +97,8 @@ Entry* Queues::take(Queue& queue, bool blockedToo) {
     claimQueued(txn, queue, *call);
   }
   if (!call) txn.set(queue.signalled, false);
+  // In the same step, so that the queue's load never misses a call that is about to be forwarded.
+  else if (!blockedToo) poke(queue.forwarded, peek(queue.forwarded) + 1);
   return call;
 }
 

@@ -82,6 +82,8 @@ export abstract class Forwarder<Spec extends QueueSpec = QueueSpec> implements T
     this.#isDue = false;
     if (this.#isGone) return;
     this.pump();
+    // Each call that was taken has been counted, though some may have failed instead.
+    this.cluster.native.setForwarded(this.id, this.flightCount);
     if (this.flightCount > 0 || !this.cluster.node.discard(this.id)) return;
     this.#isGone = true;
     this.cluster.forwarders.delete(this);
